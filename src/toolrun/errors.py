@@ -1,0 +1,78 @@
+"""Everything that ends a command early, with its exit code.
+
+ToolrunError
+├── UsageError          2   nothing was sent
+│   └── FileFaults          (in diagnostics.py)
+├── EndpointError       3
+├── Incomplete          4
+└── ApprovalNeeded      5
+Stopped                     a signal or the time limit; never caught as an `Exception`
+"""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAULTS = 1
+    USAGE = 2
+    ENDPOINT = 3
+    INCOMPLETE = 4
+    APPROVAL = 5
+
+
+class ToolrunError(Exception):
+    """A failure that the user can act on: what failed, and a hint on what to do."""
+
+    exit_code: int = ExitCode.FAULTS
+
+    def __init__(self, message: str, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class UsageError(ToolrunError):
+    exit_code = ExitCode.USAGE
+
+
+class EndpointError(ToolrunError):
+    exit_code = ExitCode.ENDPOINT
+
+
+class Incomplete(ToolrunError):
+    """The run ended without a complete answer."""
+
+    exit_code = ExitCode.INCOMPLETE
+
+
+class TurnLimit(Incomplete):
+    pass
+
+
+class ContextOverflow(Incomplete):
+    pass
+
+
+class ApprovalNeeded(ToolrunError):
+    exit_code = ExitCode.APPROVAL
+
+
+class Stopped(KeyboardInterrupt):
+    """Raised in the main thread, wherever it is, by a signal or by `--timeout`."""
+
+    def __init__(self, message: str, exit_code: int, hint: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.exit_code = exit_code
+        self.hint = hint
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A clause to end a message with: `; did you mean "x"?`, or nothing when no choice is near."""
+    from difflib import get_close_matches
+
+    by_folded = {choice.casefold(): choice for choice in choices}
+    near = get_close_matches(word[:200].strip().casefold(), by_folded, n=1)
+    return f'; did you mean "{by_folded[near[0]]}"?' if near else ""

@@ -1,0 +1,7 @@
+"""Sizes past which toolrun refuses its input."""
+
+MB = 1024 * 1024
+
+MAX_FILE_BYTES = 8 * MB  # a tool or config file, also after its aliases are expanded
+MAX_NESTING = 100
+MAX_INPUT_BYTES = 32 * MB  # one call's arguments, piped stdin, one attachment
