@@ -1,0 +1,81 @@
+"""Short wordings that the plain and the live view share. Each is one safe line of bounded length."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from toolrun.events import CallResult, Retry
+from toolrun.messages import Citation, Usage
+from toolrun.ui.text import clean
+
+# How a call ended, where its result does not speak for itself.
+OUTCOMES = {
+    "error": "failed",
+    "invalid": "not run",
+    "denied": "denied",
+    "skipped": "skipped",
+    "interrupted": "interrupted",
+}
+
+
+def shorten(text: str, limit: int = 200) -> str:
+    line = " ".join(clean(text[: limit * 4]).split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    return "{} min {} s".format(*divmod(round(seconds), 60))
+
+
+def signature(name: str, arguments: Any) -> str:
+    """`name(city="Oslo", days=3)`"""
+    if isinstance(arguments, dict):
+        fields = (f"{key}={shorten(_json(value), 60)}" for key, value in islice(arguments.items(), 50))
+        arguments = ", ".join(fields)
+    return f"{shorten(name, 80)}({shorten(str(arguments or ''), 160)})"
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value[:100] if isinstance(value, str | list) else value, ensure_ascii=False)
+
+
+def remarks(result: CallResult) -> Iterator[str]:
+    """What the user should know of a result besides its text."""
+    if result.files:
+        yield "files: " + shorten(", ".join(result.files))
+    if result.truncated:
+        yield "the result was truncated: the model got its start and its end (see max_output)"
+    if result.withheld:
+        yield f"withheld as secret: {shorten(', '.join(result.withheld), 1000)} (see pass_env)"
+
+
+def retrying(retry: Retry) -> str:
+    return f"{shorten(retry.reason).rstrip('.')}; retry {retry.attempt} in {retry.wait:.1f} s"
+
+
+def source(citation: Citation) -> str:
+    return f"source: {shorten(citation.title)} {shorten(citation.url, 2000)}".replace("  ", " ")
+
+
+def tokens(usage: Usage) -> str:
+    """`tokens: 1,200 in (1,024 cached), 80 out; cost: $0.0012`, or as much of that as is known."""
+    sides = []
+    if usage.input_tokens is not None:
+        cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+        sides.append(f"{usage.input_tokens:,} in{cached}")
+    if usage.output_tokens is not None:
+        reasoning = f" ({usage.reasoning_tokens:,} reasoning)" if usage.reasoning_tokens else ""
+        sides.append(f"{usage.output_tokens:,} out{reasoning}")
+    parts = [f"tokens: {', '.join(sides)}"] if sides else []
+    if usage.cost is not None:
+        parts.append(f"cost: ${usage.cost:.{6 if 0 < usage.cost < 0.001 else 4}f}")
+    return "; ".join(parts)

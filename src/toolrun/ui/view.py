@@ -1,0 +1,47 @@
+"""What a person sees of a run, on stderr."""
+
+import os
+import sys
+from typing import Self
+
+from toolrun.events import Event, Notice
+from toolrun.messages import JsonObject
+from toolrun.tools.approval import Answer
+from toolrun.ui.text import clean
+
+
+class View:
+    """The quiet view, which shows only warnings. The plain and the live view add to it."""
+
+    showed_answer = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self.log(f"warning: {event.text}")
+
+    def log(self, text: str) -> None:
+        sys.stderr.write(clean(text) + "\n")
+
+    def ask(self, name: str, arguments: JsonObject) -> Answer | None:
+        from toolrun.ui.approval import ask
+
+        return ask(name, arguments)
+
+
+def open_view(*, quiet: bool, show_answer: bool) -> View:
+    """The view that suits stderr. `show_answer` lets a live view keep the final answer on screen."""
+    if quiet:
+        return View()
+    from toolrun.ui.plain import PlainView
+
+    return PlainView()
+
+
+def can_redraw() -> bool:
+    return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
