@@ -1,0 +1,58 @@
+"""Fixtures. `support.server`, `support.cli` and `support.terminal` each start with an example."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.cli import Toolrun  # noqa: E402
+from support.server import APIS, Server  # noqa: E402
+
+
+@pytest.fixture
+def server():
+    with Server() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def tls_server(tmp_path):
+    """A second scripted server, on https. A client trusts it with SSL_CERT_FILE set to its `ca_file`."""
+    with Server(ca_file=tmp_path / "ca.pem") as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def toolrun(tmp_path, server):
+    """The CLI, pointed at `server`."""
+    cli = Toolrun(tmp_path, server.url)
+    yield cli
+    cli.close()
+
+
+@pytest.fixture(params=list(APIS))
+def api(request, toolrun):
+    """Runs the test once for each API, which `toolrun` then uses."""
+    toolrun.env["TOOLRUN_API"] = request.param
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """A folder of real tool definitions, queries and calls: tools.jsonl, queries.jsonl and calls.jsonl."""
+    folder = Path(os.environ.get("TOOLRUN_TEST_CORPUS") or Path(__file__).parents[2] / "shared/corpus")
+    if not folder.is_dir():
+        pytest.skip("set TOOLRUN_TEST_CORPUS to a folder of real tool definitions")
+    return folder
+
+
+@pytest.fixture
+def real_server(toolrun):
+    """The URL of a real model, at which `toolrun` then points."""
+    url = os.environ.get("TOOLRUN_TEST_SERVER")
+    if not url:
+        pytest.skip("set TOOLRUN_TEST_SERVER to a running model: see scripts/real-server")
+    toolrun.env["TOOLRUN_BASE_URL"] = url
+    return url
