@@ -1,0 +1,95 @@
+"""Keeping a handler's output: masked as it arrives, and in bounded memory however much there is."""
+
+import codecs
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from toolrun.secrets import Secrets
+
+LIVE_INTERVAL = 0.05  # seconds between two pieces of live output
+LIVE_CHARACTERS = 8_000  # the most in one piece; when more has arrived, the latest is shown
+
+
+class Capture:
+    """The start and the end of one stream, `limit` characters in all."""
+
+    def __init__(self, secrets: Secrets, limit: int, on_text: Callable[[str], None]) -> None:
+        self.length = 0  # of the whole stream
+        self._secrets = secrets
+        self._on_text = on_text
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._undecided = ""  # may be the first half of a secret
+        self._head: list[str] = []
+        self._head_room = limit - limit // 2
+        self._tail: deque[str] = deque()
+        self._tail_room = limit // 2
+
+    def feed(self, data: bytes) -> None:
+        masked, self._undecided = self._secrets.mask_piece(self._undecided + self._decoder.decode(data))
+        self._keep(masked)
+
+    def write(self, text: str) -> None:
+        self.feed(text.encode(errors="replace"))  # a lone surrogate could be neither sent nor printed
+
+    def finish(self) -> None:
+        rest, self._undecided = self._undecided + self._decoder.decode(b"", final=True), ""
+        self._keep(self._secrets.mask(rest))
+
+    def pieces(self, limit: int) -> list[str]:
+        """The stream, cut in the middle to `limit` characters. Left in pieces so that it is copied once."""
+        kept = [*self._head, *self._tail]
+        if self.length <= limit:
+            return kept
+        start = _take(kept, limit - limit // 2, lambda piece, count: piece[:count])
+        end = _take(reversed(kept), limit // 2, lambda piece, count: piece[-count:])
+        return [*start, f"\n[... {self.length - limit:,} characters left out ...]\n", *reversed(end)]
+
+    def _keep(self, text: str) -> None:
+        if not text:
+            return
+        self._on_text(text)
+        self.length += len(text)
+        if self._head_room:
+            self._head.append(text[: self._head_room])
+            text = text[self._head_room :]
+            self._head_room -= len(self._head[-1])
+        if text:
+            self._tail.append(text)
+            self._tail_room -= len(text)
+            while self._tail and self._tail_room + len(self._tail[0]) <= 0:
+                self._tail_room += len(self._tail.popleft())
+
+
+def _take(pieces: Iterable[str], count: int, trim: Callable[[str, int], str]) -> list[str]:
+    taken = []
+    for piece in pieces:
+        if count <= 0:
+            break
+        taken.append(trim(piece, count))
+        count -= len(piece)
+    return taken
+
+
+class LiveOutput:
+    """Passes output on at a pace that a terminal or a log can follow."""
+
+    def __init__(self, show: Callable[[str], None] | None) -> None:
+        self._show = show
+        self._pending = ""
+        self._next = 0.0
+
+    @property
+    def due(self) -> float:
+        """When `flush` should next be called, by the monotonic clock."""
+        return self._next if self._pending else float("inf")
+
+    def add(self, text: str) -> None:
+        if self._show:
+            self._pending = (self._pending + text)[-LIVE_CHARACTERS:]
+
+    def flush(self) -> None:
+        if self._show and self._pending:
+            text, self._pending = self._pending, ""
+            self._next = time.monotonic() + LIVE_INTERVAL
+            self._show(text)

@@ -1,0 +1,141 @@
+"""One call on its way through a handler, and the text that the model gets for it."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+from toolrun import attachments
+from toolrun.errors import UsageError
+from toolrun.handlers.capture import Capture, LiveOutput
+from toolrun.limits import MAX_INPUT_BYTES, MB
+from toolrun.messages import Attachment, JsonObject
+from toolrun.secrets import Secrets
+from toolrun.tools.tool import HandlerSpec, Tool
+
+
+class Handler(Protocol):
+    """One kind of handler. `run` is called from many threads at once."""
+
+    def run(self, job: "Job") -> None:
+        """Write the result to `job.result`, or raise HandlerFailed."""
+
+    def close(self) -> None:
+        """Stop whatever was kept between calls."""
+
+
+class HandlerFailed(Exception):
+    """What went wrong, worded for the model. The handler's output so far goes below it."""
+
+
+class Output(NamedTuple):
+    text: str  # masked, cut and never empty
+    is_error: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    truncated: bool = False
+    withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler did not get
+
+
+class Cancel:
+    """Lets any thread stop a call, before it starts or while it runs."""
+
+    def __init__(self) -> None:
+        self.cancelled = False
+        self._lock = threading.Lock()
+        self._callbacks: list[Callable[[], object]] = []
+
+    def cancel(self) -> None:
+        with self._lock:
+            if not self.cancelled:
+                self.cancelled = True
+                for callback in self._callbacks:
+                    callback()
+
+    @contextmanager
+    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
+        """Call `callback` on cancellation, but never after the block has ended. It must not block."""
+        with self._lock:
+            self._callbacks.append(callback)
+            if self.cancelled:
+                callback()
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callbacks.remove(callback)
+
+
+class Job:
+    def __init__(
+        self,
+        tool: Tool,
+        spec: HandlerSpec,
+        arguments: JsonObject,
+        secrets: Secrets,
+        on_output: Callable[[str], None] | None,
+    ) -> None:
+        self.tool = tool
+        self.spec = spec
+        self.arguments = arguments
+        self.cancel = Cancel()
+        self.deadline = time.monotonic() + spec.timeout
+        self.live = LiveOutput(on_output)
+        self.result = Capture(secrets, spec.max_output, lambda text: None)
+        self.stderr = Capture(secrets, spec.max_output, self.live.add)
+        self._secrets = secrets
+        self._attachments: list[Attachment] = []
+
+    def show_result_live(self) -> None:
+        self.result = Capture(self._secrets, self.spec.max_output, self.live.add)
+
+    def drop_stderr(self) -> None:
+        self.stderr.finish()
+        self.stderr = Capture(self._secrets, 0, self.live.add)
+
+    def stopped(self) -> HandlerFailed:
+        """The failure of a call that was cancelled or ran out of time."""
+        if self.cancel.cancelled:
+            return HandlerFailed("was cancelled")
+        return HandlerFailed(f"timed out after {self.spec.timeout:g} s and was stopped")
+
+    def add(self, part: Attachment | str) -> None:
+        """Add one part of a result that has several, on a line of its own."""
+        if isinstance(part, Attachment):
+            if sum(len(each.data) for each in (*self._attachments, part)) * 3 // 4 > MAX_INPUT_BYTES + 2:
+                raise HandlerFailed(f"returned more than the limit of {MAX_INPUT_BYTES // MB} MB of files")
+            self._attachments.append(part._replace(name=self._secrets.mask(part.name)))
+            part = f"[attached: {part.name}]"
+        self.result.write(f"\n{part}" if self.result.length else part)
+
+    def add_files(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            path = os.path.join(self.spec.cwd or "", os.path.expanduser(path))
+            if not os.path.isfile(path):  # opening a named pipe would wait for ever
+                raise HandlerFailed(f"returned the path {path[:500]!r}, which is not a file")
+            try:
+                self.add(attachments.load(path))
+            except UsageError as error:
+                raise HandlerFailed(f"returned a file that cannot be sent: {error.message}") from None
+
+    def output(self, failure: str | None = None) -> Output:
+        self.result.finish()
+        self.stderr.finish()
+        self.live.flush()
+        limit, length = self.spec.max_output, self.result.length + self.stderr.length
+        # Each stream may use what the other leaves, so a flood on one cannot push the other out.
+        stderr_limit = min(self.stderr.length, max(limit // 2, limit - self.result.length))
+        pieces = self.result.pieces(limit - stderr_limit)
+        if self.stderr.length:
+            label = "\nstderr:\n" if pieces and not pieces[-1].endswith("\n") else "stderr:\n"
+            pieces += [label, *self.stderr.pieces(stderr_limit)]
+        if failure:
+            heading = self._secrets.mask(f"{self.tool.name} {failure}")
+            pieces.insert(0, f"{heading}\n" if pieces else heading)
+        if length > limit:
+            pieces.insert(0, f"[incomplete: only the start and the end of {length:,} characters are shown]\n")
+        text = "".join(pieces)
+        if not text or text.isspace():  # providers refuse an empty result
+            text = "(no output)" if self.spec.read_only else "success"
+        return Output(text, failure is not None, tuple(self._attachments), length > limit)

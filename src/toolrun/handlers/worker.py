@@ -1,0 +1,273 @@
+"""Runs Python handlers, one call at a time: `python worker.py FOLDER_TO_IMPORT_FROM`.
+
+This file runs in the tool's interpreter, which may be as old as 3.8 and have nothing installed. It starts
+for every run, so it imports only what the call at hand needs.
+
+A request is a line of JSON on stdin. The answer is lines of JSON on stdout, each after a record separator:
+{"started"}, any number of {"text"}, perhaps {"files"}, and last {"failure"}, which is null if all went well.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+if __name__ == "__main__" and os.path.realpath(sys.path[0]) == os.path.dirname(os.path.realpath(__file__)):
+    del sys.path[0]  # toolrun's own modules must not hide a handler's
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+PIECE = 1 << 15  # characters of the result in one message
+modules: dict[Any, Any] = {}
+event_loop: Any = None
+
+
+def main() -> None:
+    # A handler may print or read, or start a child that does. The protocol moves to private descriptors,
+    # stdout joins stderr and stdin is empty, so nothing can corrupt a message.
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    stream: Any = sys.stderr
+    stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
+    add_import_folder(sys.argv.pop())
+    pid, folder, environ = os.getpid(), os.open(".", os.O_RDONLY), dict(os.environ)
+
+    def send(**fields: Any) -> None:
+        if os.getpid() != pid:  # the handler forked, and its child came back here
+            os._exit(0)
+        replies.write(b"\x1e" + json.dumps(fields).encode() + b"\n")
+        replies.flush()
+
+    for line in requests:
+        send(started=True)
+        sys.stdout = sys.stderr = stream
+        failure = answer(json.loads(line), send)
+        stream.flush()
+        send(failure=failure)
+        os.fchdir(folder)
+        if dict(os.environ) != environ:
+            os.environ.clear()
+            os.environ.update(environ)
+
+
+def add_import_folder(folder: str) -> None:
+    """After the standard library, so that a tool called calendar.py or json.py breaks nothing."""
+    if folder not in sys.path:
+        installed = (index for index, path in enumerate(sys.path) if path.endswith("-packages"))
+        sys.path.insert(next(installed, len(sys.path)), folder)
+
+
+def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
+    """Make the call and send its result. Returns what went wrong, if anything did."""
+    failure: str | None = "could not be loaded"
+    try:
+        function = load(request)
+        failure = "was not run: its arguments do not fit the function's types"
+        arguments = convert_fields(request["arguments"], getattr(function, "__wrapped__", function))
+        failure = "failed with an exception"
+        value = finish(function(**arguments))
+        failure = "ran, but its result cannot be written as JSON"
+        paths = value if isinstance(value, (list, tuple)) else [value]
+        if paths and all(is_a(type(path), "pathlib", "PurePath") for path in paths):
+            send(files=[os.path.abspath(path) for path in paths])
+            return None
+        text = as_text(value)
+        failure = None
+    except SystemExit as stop:
+        text, failure = "" if stop.code is None else f"sys.exit({stop.code!r})", "failed: it tried to exit"
+    except BaseException as error:
+        text = describe(error)
+    for start in range(0, len(text), PIECE):
+        send(text=text[start : start + PIECE])
+    return failure
+
+
+def load(request: dict[str, Any]) -> Any:
+    if "module" in request:
+        add_import_folder(os.getcwd())
+        __import__(request["module"])
+        found = sys.modules[request["module"]]
+    else:
+        file = request.get("file")
+        key = (file, os.stat(file).st_mtime_ns) if file else request["source"]
+        if key not in modules:
+            modules[key] = load_file(file) if file else load_source(request["source"], request["name"])
+        found = modules[key]
+    for name in request["function"].split("."):
+        found = getattr(found, name)
+    return found
+
+
+def load_file(path: str) -> Any:
+    from importlib.machinery import PathFinder
+
+    name = os.path.basename(path)[: -len(".py")]
+    spec = None if "." in name or name in sys.builtin_module_names else PathFinder.find_spec(name)
+    with open(path, "rb") as file:
+        return execute(file.read(), path, name if spec and spec.origin == path else f"_tool_{len(modules)}")
+
+
+def load_source(source: str, tool: str) -> Any:
+    return execute(source, f"<{tool}>", f"_tool_{len(modules)}")
+
+
+def execute(source: str | bytes, file: str, name: str) -> Any:
+    module = sys.modules[name] = type(sys)(name)  # dataclasses and pickle look a module up by its name
+    module.__file__ = file
+    exec(compile(source, file, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def finish(value: Any) -> Any:
+    """Await a coroutine, and run a generator to its end."""
+    global event_loop
+    if hasattr(type(value), "__await__"):
+        import asyncio
+
+        # One loop for all calls: a client that a module keeps is tied to the loop that first used it.
+        event_loop = event_loop or asyncio.new_event_loop()
+        asyncio.set_event_loop(event_loop)
+        value = event_loop.run_until_complete(value)
+    return list(value) if hasattr(type(value), "__next__") else value
+
+
+def describe(error: BaseException) -> str:
+    import traceback
+
+    frames = error.__traceback__
+    while frames and (frames.tb_frame.f_globals is globals() or is_plumbing(frames.tb_frame.f_globals)):
+        frames = frames.tb_next
+    return "".join(traceback.format_exception(type(error), error, frames, limit=-5)).rstrip()
+
+
+def is_plumbing(namespace: dict[str, Any]) -> bool:
+    return str(namespace.get("__name__")).startswith(("asyncio.", "json"))
+
+
+def is_a(kind: Any, module: str, name: str) -> bool:
+    """`issubclass` without the import: if no handler has loaded the module, nothing can be of its class."""
+    base = getattr(sys.modules.get(module), name, None)
+    return base is not None and isinstance(kind, type) and issubclass(kind, base)
+
+
+def as_text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, default=as_json)
+
+
+def as_json(value: Any) -> Any:
+    kind = type(value)
+    if hasattr(kind, "model_dump"):
+        return value.model_dump(mode="json")
+    if hasattr(kind, "__dataclass_fields__"):
+        return {field.name: getattr(value, field.name) for field in sys.modules["dataclasses"].fields(value)}
+    if is_a(kind, "enum", "Enum"):
+        return value.value
+    if hasattr(kind, "isoformat"):
+        return value.isoformat()
+    if hasattr(kind, "tolist"):
+        return value.tolist()
+    if is_written_as_text(kind):
+        return str(value)
+    if isinstance(value, (set, frozenset)):
+        return sorted(value, key=str)
+    raise TypeError(f"a value of type {kind.__name__} is not JSON; return text, numbers, lists or dicts")
+
+
+def is_written_as_text(kind: Any) -> bool:
+    return is_a(kind, "pathlib", "PurePath") or is_a(kind, "uuid", "UUID") or is_a(kind, "decimal", "Decimal")
+
+
+def convert_fields(values: dict[str, Any], owner: Any) -> dict[str, Any]:
+    """Convert `values` by the annotations of a function, or of a class and its bases."""
+    converted = dict(values)
+    for each in reversed(getattr(owner, "__mro__", [owner])):
+        module = sys.modules.get(getattr(each, "__module__", ""))
+        scope = getattr(each, "__globals__", getattr(module, "__dict__", {}))
+        try:
+            hints = getattr(each, "__annotations__", {})
+        except NameError:  # from 3.14 on, they are evaluated here
+            continue
+        converted.update(
+            {name: convert(values[name], hints[name], scope) for name in values if name in hints}
+        )
+    return converted
+
+
+def convert(value: Any, hint: Any, scope: dict[str, Any]) -> Any:
+    """A JSON value as an instance of the annotated type. What is not understood stays as it is."""
+    hint = evaluate(hint, scope)
+    origin, parts = getattr(hint, "__origin__", hint), getattr(hint, "__args__", ())
+    if value is None or hint is type(value):
+        return value
+    if str(origin) == "typing.Union" or type(hint).__name__ in ("UnionType", "Union"):
+        return convert_union(value, [evaluate(part, scope) for part in parts], scope)
+    if hasattr(origin, "model_validate"):
+        return origin.model_validate_json(json.dumps(value))  # a strict model takes a date only from JSON
+    if is_a(origin, "enum", "Enum"):
+        return origin(value)
+    if isinstance(value, dict):
+        return convert_object(value, origin, parts, scope)
+    if isinstance(value, list):
+        fixed = origin is tuple and len(parts) == len(value) and ... not in parts
+        hints = parts if fixed else (parts[:1] or (None,)) * len(value)
+        items = [convert(item, hints[index], scope) for index, item in enumerate(value)]
+        return origin(items) if origin in (tuple, set, frozenset) else items
+    if hasattr(origin, "fromisoformat"):
+        return origin.fromisoformat(value.replace("Z", "+00:00"))
+    return origin(str(value)) if is_written_as_text(origin) else value
+
+
+def convert_object(value: dict[str, Any], origin: Any, parts: tuple[Any, ...], scope: dict[str, Any]) -> Any:
+    if hasattr(origin, "__dataclass_fields__") or hasattr(origin, "__total__"):  # or a TypedDict
+        return origin(**convert_fields(value, origin))
+    if len(parts) != 2:
+        return value
+    key_type = evaluate(parts[0], scope)
+    return {
+        int(key) if key_type is int else convert(key, key_type, scope): convert(item, parts[1], scope)
+        for key, item in value.items()
+    }
+
+
+def convert_union(value: Any, hints: list[Any], scope: dict[str, Any]) -> Any:
+    """The first member that makes something of the value, unless one takes it as it is."""
+    if type(value) in hints:
+        return value
+    errors = []
+    for hint in hints:
+        try:
+            converted = convert(value, hint, scope)
+        except (TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            errors.append(error)
+        else:
+            if converted is not value and (type(converted) is not list or repr(converted) != repr(value)):
+                return converted
+    if errors and len(errors) == len([hint for hint in hints if hint is not type(None)]):
+        raise errors[0]
+    return value
+
+
+def evaluate(hint: Any, scope: dict[str, Any]) -> Any:
+    """The type behind a quoted annotation, `Annotated`, `NotRequired` or a `type` alias."""
+    hint = getattr(hint, "__forward_arg__", hint)
+    if isinstance(hint, str):
+        try:
+            found = eval(hint, scope)
+        except Exception:  # a name that only type checkers see, or syntax that is too new for this Python
+            return None
+        return None if found == hint else evaluate(found, scope)
+    if hasattr(hint, "__metadata__") or str(getattr(hint, "__origin__", "")).endswith("Required"):
+        return evaluate(hint.__args__[0], scope)
+    return evaluate(hint.__value__, scope) if type(hint).__name__ == "TypeAliasType" else hint
+
+
+if __name__ == "__main__":
+    main()
