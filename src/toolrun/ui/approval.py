@@ -10,6 +10,7 @@ from rich.cells import chop_cells
 
 from toolrun.messages import JsonObject
 from toolrun.tools.approval import Answer
+from toolrun.ui.lines import BOLD, MAGENTA, paint
 from toolrun.ui.text import visible
 
 
@@ -56,7 +57,8 @@ def ask(name: str, arguments: JsonObject) -> Answer | None:
             rows = list(_fields(arguments, terminal.columns))
             if len(rows) > terminal.rows - 4:
                 rows.append(f"  ({len(rows):,} lines: scroll up to read them all)")
-            terminal.write("\n".join([f"{_accent('?')} {name} needs your approval", *rows, ""]))
+            title = f"{_accent('?')} {paint([(name, BOLD)])} needs your approval"
+            terminal.write("\n".join([title, *rows, ""]))
             terminal.forget_typed_keys()
             return _read_answer(terminal, name)
     except (OSError, termios.error):
@@ -95,7 +97,7 @@ def _fields(arguments: JsonObject, columns: int) -> Iterator[str]:
             continue
         yield label
         for line in text.expandtabs(4).split("\n"):
-            yield from (f"    │ {row}" for row in chop_cells(line, max(columns - 6, 2)) or [""])
+            yield from (f"  │ {row}" for row in chop_cells(line, max(columns - 5, 2)) or [""])
 
 
 def _spell(value: Any) -> str:
@@ -111,5 +113,4 @@ def _one_line(text: str) -> str:
 
 
 def _accent(text: str) -> str:
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain else f"\x1b[1;35m{text}\x1b[0m"
+    return paint([(text, f"{BOLD};{MAGENTA}")])

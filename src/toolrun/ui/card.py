@@ -1,0 +1,86 @@
+"""One call in the live view, from its first delta to its result."""
+
+import time
+
+from toolrun.events import CallResult
+from toolrun.ui import fields, summary
+from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Line, Span, measure, wrap
+
+_OUTPUT_KEPT = 4_000
+_OUTPUT_ROWS = 4
+_RESULT_ROWS = 3
+_ERROR_ROWS = 8
+
+
+def spinner() -> Span:
+    return "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"[int(time.monotonic() * 10) % 10] + " ", CYAN
+
+
+class Card:
+    def __init__(self, name: str, *, freeform: bool = False, builtin: bool = False) -> None:
+        self.name = name
+        self.builtin = builtin
+        self.arguments = fields.Arguments(freeform=freeform)
+        self.asked = False  # the approval prompt has shown its arguments
+        self.running_since: float | None = None
+        self.result: CallResult | None = None
+        self._output = ""
+
+    @property
+    def running(self) -> bool:
+        return self.running_since is not None and not self.result
+
+    def add_output(self, text: str) -> None:
+        self._output = (self._output + text)[-_OUTPUT_KEPT:]
+
+    def preview(self, width: int, height: int) -> list[Line]:
+        self.arguments.refresh()
+        header, value = self._header(), self.arguments.value
+        if height < 2:
+            return [header + fields.newest(value, max(width - measure(header), 10))]
+        if self.result and len(rows := self.finish(width)) <= height:
+            return rows
+        output = self._output.strip() and not self.result
+        latest = (
+            fields.last_rows(self._output, width - 4, min(height - 1, _OUTPUT_ROWS), DIM) if output else []
+        )
+        room = height - 1 - len(latest)
+        rows = fields.finished(value, width) if self.arguments.whole else []
+        if not self.arguments.whole or len(rows) > room:
+            rows = fields.growing(value, width, room)
+        return [header, *([] if self.asked else rows), *_hooked(latest)]
+
+    def finish(self, width: int) -> list[Line]:
+        self.arguments.refresh()
+        rows = wrap(self._header(), width)
+        rows += [] if self.asked else fields.finished(self.arguments.value, width)
+        if not self.result:
+            return rows
+        if self.result.result.strip():
+            failed = self.result.status in ("error", "invalid")
+            height, style = (_ERROR_ROWS, RED) if failed else (_RESULT_ROWS, DIM)
+            rows += _hooked(fields.first_rows(self.result.result, width - 4, height, style))
+        for remark in summary.remarks(self.result):
+            first, *rest = wrap([(remark, "")], width - 4)
+            rows += [[("  ! ", YELLOW), *first], *([("    ", ""), *row] for row in rest)]
+        return rows
+
+    def _header(self) -> Line:
+        mark, state = self._state()
+        notes = " · ".join(filter(None, ["built-in" if self.builtin else "", *state]))
+        return [mark, (summary.shorten(self.name, 80), BOLD), (f"  {notes}" if notes else "", DIM)]
+
+    def _state(self) -> tuple[Span, list[str]]:
+        if result := self.result:
+            marks = {"ok": ("✓ ", GREEN), "error": ("✗ ", RED), "invalid": ("✗ ", RED)}
+            took = summary.duration(result.seconds) if result.seconds else ""
+            return marks.get(result.status, ("⊘ ", YELLOW)), [summary.OUTCOMES.get(result.status, ""), took]
+        if self.running_since is not None:
+            return spinner(), [f"running {time.monotonic() - self.running_since:.1f} s"]
+        if self.arguments.whole and not self.builtin:
+            return ("○ ", DIM), ["waiting"]
+        return spinner(), [f"{self.arguments.size / 1000:,.1f} kB" if self.arguments.size >= 1000 else ""]
+
+
+def _hooked(rows: list[Line]) -> list[Line]:
+    return [[("    " if number else "  └ ", DIM), *row] for number, row in enumerate(rows)]

@@ -1,0 +1,60 @@
+"""Syntax colours for a fenced block that arrives a line at a time."""
+
+from functools import cache
+from typing import Any
+
+from toolrun.ui.lines import BLUE, CYAN, DIM, GREEN, MAGENTA, RED, Line, has_colour
+
+_LONGEST_CONTEXT = 2_000
+_STYLES = {
+    "Comment": DIM,
+    "Keyword": MAGENTA,
+    "Operator.Word": MAGENTA,
+    "Literal.String": GREEN,
+    "Literal.Number": CYAN,
+    "Name.Builtin": CYAN,
+    "Name.Class": BLUE,
+    "Name.Function": BLUE,
+    "Name.Tag": BLUE,
+    "Generic.Deleted": RED,
+    "Generic.Inserted": GREEN,
+    "Generic.Subheading": CYAN,
+}
+
+
+class Highlighter:
+    def __init__(self, language: str) -> None:
+        self._lexer = _lexer(language.lower()) if language and has_colour() else None
+        self._context = ""  # the earlier lines of a string or comment that is still open
+
+    def highlight(self, text: str, *, whole: bool) -> Line:
+        if not self._lexer or len(text) > _LONGEST_CONTEXT:
+            return [(text, "")]
+        source, line, kind = f"{self._context}{text}\n", [], None
+        position = -len(self._context)
+        for _, kind, token in self._lexer.get_tokens_unprocessed(source):
+            if piece := token[max(-position, 0) :].rstrip("\n"):
+                line.append((piece, _style(kind)))
+            position += len(token)
+        if whole:
+            still_open = str(kind).startswith(("Token.Literal.String", "Token.Comment.Multiline"))
+            # Of a long one, its opening line is enough to put the lexer in the same state.
+            self._context = (self._context or source) if still_open else ""
+        # Some lexers drop what they do not expect, and the text matters more than its colours.
+        return line if "".join(piece for piece, _ in line) == text else [(text, "")]
+
+
+@cache
+def _lexer(language: str) -> Any:
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language)
+    except ClassNotFound:
+        return None
+
+
+@cache
+def _style(kind: Any) -> str:
+    return next((style for name, style in _STYLES.items() if str(kind).startswith(f"Token.{name}")), "")

@@ -1,0 +1,62 @@
+"""Emphasis, code and links within one line of Markdown."""
+
+import re
+from functools import cache
+from typing import TYPE_CHECKING
+
+from toolrun.ui.lines import BOLD, CYAN, DIM, ITALIC, STRIKE, UNDERLINE, Line, has_colour
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_LONGEST_PARSED = 20_000
+_STYLES = {"strong": BOLD, "em": ITALIC, "s": STRIKE, "link": UNDERLINE}
+
+
+@cache
+def parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # HTML, entities and images stay off: `<tag>` and `&amp;` are text that the reader needs to see.
+    markdown = MarkdownIt("zero").enable(["backticks", "emphasis", "escape", "link", "strikethrough"])
+    markdown.normalizeLink = lambda url: url  # type: ignore[method-assign]
+    return markdown
+
+
+def styled(text: str, style: str = "") -> Line:
+    if len(text) > _LONGEST_PARSED or not re.search(r"[*`]|\b_|~~|\]\(|\\[_|]", text):
+        return [(text, style)]
+    tokens = parser().parseInline(text)[0].children or []
+    line: Line = []
+    opened: list[tuple[Token, str]] = []  # each with its style; none when its marks are shown
+    for token in tokens:
+        if token.nesting > 0:
+            literal = _is_literal(token, line)
+            opened.append((token, "" if literal else _STYLES[token.type.removesuffix("_open")]))
+            line += [(token.markup, style)] if literal else []
+        elif token.nesting < 0:
+            line += _closing(*opened.pop(), line)
+        else:
+            styles = ";".join(filter(None, [style, *(added for _, added in opened)]))
+            line.append(_code(token, styles) if token.type == "code_inline" else (token.content, styles))
+    return line
+
+
+def _is_literal(token: "Token", before: Line) -> bool:
+    """`__init__` and `2*3*4` are seldom emphasis, and an unpainted struck word would read as meant."""
+    if token.markup == "*":
+        return bool(before and re.fullmatch(r"[A-Za-z0-9/.)]", before[-1][0][-1:]))
+    return token.markup == "__" or (token.markup == "~~" and not has_colour())
+
+
+def _closing(token: "Token", style: str, before: Line) -> Line:
+    if token.type != "link_open":
+        return [] if style else [(token.markup, "")]
+    # The address is spelt out, so that a link cannot lead elsewhere than it says.
+    target = " ".join(map(str, token.attrs.values()))
+    return [] if before and before[-1][0] == target else [(f" ({target})", DIM)]
+
+
+def _code(token: "Token", style: str) -> tuple[str, str]:
+    return (token.content, f"{style};{CYAN}") if has_colour() else (f"`{token.content}`", "")

@@ -1,0 +1,108 @@
+"""The chat's line editor."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion, PathCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import is_searching
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.shortcuts import CompleteStyle
+
+
+class Editor:
+    def __init__(
+        self,
+        commands: Mapping[str, str],
+        choices: Callable[[str], Iterable[str]],
+        history_file: str,
+        *,
+        save: bool,
+    ) -> None:
+        """`commands` has each one's summary; `choices` gives the words that may follow one, or none."""
+        self._session = PromptSession[str](
+            [("bold ansimagenta", "> ")],
+            multiline=True,
+            prompt_continuation="  ",
+            history=_PrivateHistory(history_file, save),
+            completer=_Completer(commands, choices),
+            complete_while_typing=False,
+            complete_style=CompleteStyle.READLINE_LIKE,
+            key_bindings=_keys(),
+            enable_open_in_editor=True,
+            enable_suspend=True,
+            tempfile_suffix=".md",
+        )
+
+    def read(self) -> str:
+        """Raises EOFError for Ctrl-D, and KeyboardInterrupt for Ctrl-C on an empty line."""
+        return self._session.prompt()
+
+
+def _keys() -> KeyBindings:
+    keys = KeyBindings()
+
+    @keys.add("enter", filter=~is_searching)
+    def send(event: KeyPressEvent) -> None:
+        buffer = event.current_buffer
+        if buffer.document.is_cursor_at_the_end and buffer.text.endswith(" \\"):
+            buffer.delete_before_cursor(2)
+            buffer.insert_text("\n")
+        else:
+            buffer.validate_and_handle()
+
+    @keys.add("escape", "enter")
+    def new_line(event: KeyPressEvent) -> None:
+        event.current_buffer.insert_text("\n")
+
+    @keys.add("c-c", filter=~is_searching)
+    def discard(event: KeyPressEvent) -> None:
+        if event.current_buffer.text:
+            event.current_buffer.reset(append_to_history=True)  # the up arrow brings it back
+        else:
+            event.app.exit(exception=KeyboardInterrupt)
+
+    return keys
+
+
+class _PrivateHistory(FileHistory):
+    """A history file that cannot be used costs the history, not the chat."""
+
+    def __init__(self, path: str, save: bool) -> None:
+        super().__init__(path)
+        self._path, self._save = path, save
+
+    def load_history_strings(self) -> Iterator[str]:
+        with suppress(OSError):
+            yield from super().load_history_strings()
+
+    def store_string(self, string: str) -> None:
+        if self._save:
+            with suppress(OSError, UnicodeError):
+                os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
+                os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
+                super().store_string(string)
+
+
+class _Completer(Completer):
+    def __init__(self, commands: Mapping[str, str], choices: Callable[[str], Iterable[str]]) -> None:
+        self._commands, self._choices = commands, choices
+        self._paths = PathCompleter(expanduser=True)
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
+        before, word = document.text_before_cursor, document.get_word_before_cursor(WORD=True)
+        command, space, rest = before.partition(" ")
+        names = self._choices(command) if space or not before.startswith("/") else self._commands
+        yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
+        if command == "/attach" and space:
+            yield from self._complete_path(rest.lstrip(), complete_event)
+        elif word and command not in self._commands and (space or before.rfind("/") != 0):
+            yield from self._complete_path(word, complete_event)
+
+    def _complete_path(self, start: str, event: CompleteEvent) -> Iterator[Completion]:
+        for path in self._paths.get_completions(Document(start), event):
+            slash = "/" if path.display_text.endswith("/") else ""
+            yield Completion(path.text + slash, path.start_position, path.display)

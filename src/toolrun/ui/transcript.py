@@ -1,0 +1,208 @@
+"""What the live view shows: events go in, and finished lines and a live area come out. No I/O."""
+
+import time
+from collections import deque
+from itertools import islice
+
+from toolrun import events
+from toolrun.messages import JsonObject
+from toolrun.ui import summary
+from toolrun.ui.card import Card, spinner
+from toolrun.ui.lines import BOLD, DIM, YELLOW, Line, printable, wrap
+from toolrun.ui.prose import Prose
+
+Block = Prose | Card
+
+
+class Transcript:
+    def __init__(self, *, show_answer: bool) -> None:
+        self.width = 80
+        self.showed_answer = False
+        self._show_answer = show_answer
+        self._finished: list[Line] = []
+        self._printed = False
+        self._waiting: tuple[float, float] | None = None  # since when; until when, before a retry
+        self._start_reply()
+
+    def _start_reply(self) -> None:
+        self._blocks: deque[Block] = deque()  # not in the scrollback yet, in the model's order
+        self._cards: dict[str, Card] = {}
+        self._newest: Block | None = None  # got the last delta
+        self._has_text = self._has_calls = self._spilled = False
+
+    def apply(self, event: events.Event) -> None:
+        match event:
+            case events.CallDelta():
+                card = self._newest = self._card(event.id, event.name)
+                card.name = event.name
+                card.arguments.deltas.append(event.text)
+            case events.TextDelta() | events.ReasoningDelta():
+                self._prose(reasoning=isinstance(event, events.ReasoningDelta)).deltas.append(event.text)
+            case events.CallStarted():
+                self._add(event.id, Card(event.name, freeform=event.freeform, builtin=event.builtin))
+            case events.CallReady():
+                self._card(event.id, event.name).arguments.settle(event.arguments)
+            case events.CallRunning():
+                self._card(event.id, event.name).running_since = time.monotonic()
+            case events.CallOutput():
+                self._card(event.id, event.name).add_output(event.text)
+            case events.CallResult():
+                self._end_call(event)
+            case events.TurnStarted():
+                self.settle(everything=True)
+                self._start_reply()
+                self._waiting = time.monotonic(), 0
+            case events.TurnFinished():
+                self.settle(everything=True)
+                self._print([row for cited in event.citations for row in _note(summary.source(cited))])
+            case events.Retry():
+                self._retry(event)
+            case events.Notice():
+                self._warn(event.text)
+            case events.Finished():
+                self.settle(everything=True)
+                self.showed_answer = self._show_answer and self._has_text and isinstance(event.answer, str)
+                line = summary.tokens(event.usage)
+                self._print(wrap([(line, DIM)], self.width) if line else [])
+
+    def log(self, text: str) -> None:
+        self._finished += _note(text)
+
+    def make_way_for_question(self, name: str, arguments: JsonObject) -> None:
+        self.settle()
+        for card in self._cards.values():
+            if card.name == name and card.running_since is None and card.arguments.value == arguments:
+                card.asked = True
+                break
+        self._finished += [[]] if self._printed else []
+        self._printed = True
+
+    def settle(self, *, everything: bool = False) -> None:
+        """The reply is whole: finish its text, and its calls up to the first that has no result."""
+        while self._blocks:
+            block = self._blocks[0]
+            if isinstance(block, Card) and not block.result and not everything:
+                break
+            self._finish_first()
+        if everything:
+            self._waiting = None
+
+    def frame(self, height: int) -> tuple[list[Line], list[Line]]:
+        """The lines that were finished since the last frame, and the live area."""
+        self._spill(height)
+        finished, self._finished = self._finished, []
+        first = self._blocks[0] if self._blocks else None
+        gap: list[Line] = [[]] if self._printed and not (isinstance(first, Prose) and first.begun) else []
+        live = self._arrange(height - len(gap)) or self._status()
+        return finished, gap + live if live else []
+
+    def _card(self, call_id: str, name: str) -> Card:
+        return self._cards.get(call_id) or self._add(call_id, Card(name))
+
+    def _add(self, call_id: str, card: Card) -> Card:
+        self._cards[call_id] = self._newest = card
+        self._blocks.append(card)
+        self._has_calls |= not card.builtin
+        return card
+
+    def _prose(self, *, reasoning: bool) -> Prose:
+        block = self._blocks[-1] if self._blocks else None
+        if not isinstance(block, Prose) or block.reasoning != reasoning:
+            self._blocks.append(block := Prose(reasoning=reasoning))
+            self._has_text |= not reasoning
+        self._newest = block
+        return block
+
+    def _end_call(self, result: events.CallResult) -> None:
+        card = self._card(result.id, result.name)
+        del self._cards[result.id]
+        card.name, card.result = result.name, result
+        if result.arguments:
+            card.arguments.settle(result.arguments)
+        if not card.builtin:  # a built-in call can end in the middle of the reply
+            self.settle()
+
+    def _retry(self, retry: events.Retry) -> None:
+        if self._spilled:
+            self._print([[("(the reply above was cut off, and is discarded)", DIM)]])
+        self._warn(summary.retrying(retry))
+        self._start_reply()
+        self._waiting = time.monotonic(), time.monotonic() + retry.wait
+
+    def _warn(self, text: str) -> None:
+        first, *rest = printable(text).split("\n")
+        lines = [[("warning: ", f"{BOLD};{YELLOW}"), (first, "")], *([(line, "")] for line in rest)]
+        self._finished += [row for line in lines for row in wrap(line, self.width)]
+        self._printed = True
+
+    def _is_kept(self, block: Block) -> bool:
+        """Text that no call follows is the answer, which may be the command's to print."""
+        return isinstance(block, Card) or block.reasoning or self._show_answer or self._has_calls
+
+    def _finish_first(self) -> None:
+        block = self._blocks.popleft()
+        if self._is_kept(block):
+            self._print(block.finish(self.width), follows_on=isinstance(block, Prose) and block.begun)
+
+    def _spill(self, height: int) -> None:
+        """Move to the scrollback the text that the live area has no room for."""
+        while self._blocks and self._is_kept(block := self._blocks[0]):
+            if isinstance(block, Prose):
+                if len(self._blocks) == 1:
+                    # Half, so that the live area is still on screen after a narrower window rewraps it.
+                    if lines := block.overflow(self.width, height // 2):
+                        self._print(lines, follows_on=block.begun)
+                        block.begun = self._spilled = True
+                    return
+                if not block.begun and self._fits(height):
+                    return
+            elif not block.result or self._fits(height):
+                return
+            self._finish_first()
+            self._spilled = True
+
+    def _fits(self, height: int) -> bool:
+        previews = (block.preview(self.width, height + 1) for block in islice(self._blocks, height + 1))
+        return sum(len(rows) + 1 for rows in previews) <= height + 1
+
+    def _print(self, lines: list[Line], *, follows_on: bool = False) -> None:
+        if lines:
+            self._finished += [[], *lines] if self._printed and not follows_on else lines
+            self._printed = True
+
+    def _arrange(self, height: int) -> list[Line]:
+        """Share the rows among the blocks. When they are scarce, those that are changing come first."""
+        ranked = sorted(self._blocks, key=lambda block: (block is not self._newest, not _is_running(block)))
+        shown = ranked[: max(height * 2 // 3, 1)]
+        previews = {block: block.preview(self.width, height) for block in shown}
+        in_order = [block for block in self._blocks if previews.get(block)]
+        spaced = [row for block in in_order for row in [[], *previews[block]]][1:]
+        if len(shown) == len(ranked) and len(spaced) <= height:
+            return spaced
+        more = [[(f"… and {len(ranked) - len(shown):,} more", DIM)]] if len(ranked) > len(shown) else []
+        room = height - len(more)
+        for position, block in enumerate(shown):
+            others = len(shown) - position - 1
+            share = room // (others + 1) if position else max(room // len(shown), (room - others) * 2 // 3)
+            if len(previews[block]) > share:
+                previews[block] = block.preview(self.width, max(share, 1))
+            room -= len(previews[block])
+        return [row for block in in_order for row in previews[block]] + more
+
+    def _status(self) -> list[Line]:
+        if not self._waiting:
+            return []
+        now, (since, retry_at) = time.monotonic(), self._waiting
+        if now < retry_at:
+            return [[spinner(), (f"retrying in {retry_at - now:.1f} s", DIM)]]
+        waited = f"  {now - since:.0f} s" if now - since >= 2 else ""
+        return [[spinner(), (f"waiting for the model{waited}", DIM)]]
+
+
+def _is_running(block: Block) -> bool:
+    return isinstance(block, Card) and block.running
+
+
+def _note(text: str) -> list[Line]:
+    """Left for the terminal to wrap, so that an address or a request can be copied in one piece."""
+    return [[(line, DIM)] for line in printable(text).split("\n")]
