@@ -1,0 +1,156 @@
+"""The options that mean the same on every command that takes them."""
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Annotated, Any, Literal, NamedTuple
+
+import typer
+
+ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
+PROMPT = ("system", "attach", "output_schema", "no_stdin")
+TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
+CONTROL = ("max_turns", "timeout", "approve", "yes", "fail_on_tool_error")
+SESSIONS = ("continue_", "resume", "no_save", "record", "replay")
+OUTPUT = ("json", "events", "quiet", "verbose")
+# For commands that read tool files and ask no model.
+TOOL_FILES = ("config", "profile", "tools", "only", "bind")
+
+
+def _option(panel: str) -> Callable[..., Any]:
+    def declare(*flags: str, help: str, **settings: Any) -> Any:
+        return typer.Option(*flags, help=help, rich_help_panel=panel, show_default=False, **settings)
+
+    return declare
+
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not (math.isfinite(value) and 0 < value <= 1e8):
+        raise typer.BadParameter("give a number of seconds above 0")
+    return value
+
+
+_endpoint, _prompt, _tools = _option("Endpoint"), _option("Prompt"), _option("Tools")
+_control, _sessions, _output = _option("Control"), _option("Sessions"), _option("Output")
+
+
+class Options(NamedTuple):
+    config: Annotated[
+        str | None, _endpoint("--config", metavar="FILE", help="The configuration file to read.")
+    ] = None
+    profile: Annotated[
+        str | None, _endpoint("-p", "--profile", metavar="NAME", help="A profile from that file.")
+    ] = None
+    base_url: Annotated[
+        str | None, _endpoint("--base-url", metavar="URL", help="Such as http://localhost:8080/v1.")
+    ] = None
+    model: Annotated[str | None, _endpoint("-m", "--model", metavar="NAME", help="The model to ask.")] = None
+    api: Annotated[
+        Literal["chat", "responses", "messages"] | None,
+        _endpoint("--api", metavar="API", help="The wire format: chat, responses or messages."),
+    ] = None
+    no_stream: Annotated[bool, _endpoint("--no-stream", help="Ask for each reply in one piece.")] = False
+    idle_timeout: Annotated[
+        float | None,
+        _endpoint(
+            "--idle-timeout",
+            metavar="SECONDS",
+            callback=_seconds,
+            help="How long the endpoint may stay silent (600).",
+        ),
+    ] = None
+    local: Annotated[
+        str | None,
+        _endpoint("--local", metavar="MODEL", help="Run a GGUF file or Hugging Face model in llama-server."),
+    ] = None
+
+    system: Annotated[str | None, _prompt("-s", "--system", metavar="TEXT", help="The system prompt.")] = None
+    attach: Annotated[
+        list[str] | None,
+        _prompt("-a", "--attach", metavar="FILE", help="Add text, an image or a PDF; - is stdin. Repeats."),
+    ] = None
+    output_schema: Annotated[
+        str | None,
+        _prompt("--output-schema", metavar="FILE", help="A JSON Schema that the answer must match."),
+    ] = None
+    no_stdin: Annotated[bool, _prompt("-n", "--no-stdin", help="Do not read stdin.")] = False
+
+    tools: Annotated[
+        list[str] | None,
+        _tools("-t", "--tools", metavar="PATH", help="A tool file or folder (./tools.d). Repeats."),
+    ] = None
+    no_tools: Annotated[bool, _tools("--no-tools", help="Load no tools.")] = False
+    tool_choice: Annotated[
+        str | None, _tools("--tool-choice", metavar="CHOICE", help="auto, required, none or a tool's name.")
+    ] = None
+    only: Annotated[
+        list[str] | None, _tools("--only", metavar="NAME", help="Allow only these tools. A glob; repeats.")
+    ] = None
+    no_parallel: Annotated[bool, _tools("--no-parallel", help="One call at a time.")] = False
+    bind: Annotated[
+        list[str] | None,
+        _tools("--bind", metavar="NAME=VALUE", help="Fix a parameter and hide it from the model. Repeats."),
+    ] = None
+
+    max_turns: Annotated[
+        int | None, _control("--max-turns", metavar="N", min=1, help="The most replies to a prompt (25).")
+    ] = None
+    timeout: Annotated[
+        float | None,
+        _control("--timeout", metavar="SECONDS", callback=_seconds, help="A limit on the whole run."),
+    ] = None
+    approve: Annotated[
+        list[str] | None,
+        _control("--approve", metavar="NAME", help="Run these tools without asking. A glob; repeats."),
+    ] = None
+    yes: Annotated[bool, _control("-y", "--yes", help="Run every tool without asking.")] = False
+    fail_on_tool_error: Annotated[
+        bool, _control("--fail-on-tool-error", help="Exit with 1 if some tool's last call failed.")
+    ] = False
+
+    continue_: Annotated[
+        bool, _sessions("-c", "--continue", help="Continue the latest session in this folder.")
+    ] = False
+    resume: Annotated[str | None, _sessions("--resume", metavar="ID", help="Continue that session.")] = None
+    no_save: Annotated[bool, _sessions("--no-save", help="Do not save the conversation.")] = False
+    record: Annotated[
+        str | None, _sessions("--record", metavar="FILE", help="Write the requests and replies to a file.")
+    ] = None
+    replay: Annotated[
+        str | None, _sessions("--replay", metavar="FILE", help="Answer from a recording, with no network.")
+    ] = None
+
+    json: Annotated[bool, _output("--json", help="Print one JSON document.")] = False
+    events: Annotated[bool, _output("--events", help="Print one JSON event a line, as it happens.")] = False
+    quiet: Annotated[bool, _output("-q", "--quiet", help="Show no progress.")] = False
+    verbose: Annotated[
+        bool, _output("-v", "--verbose", help="Show requests and replies, with keys masked.")
+    ] = False
+
+
+def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show typer the named options, and hand them to the command as its one `options` parameter."""
+    names = [name for group in groups for name in ([group] if isinstance(group, str) else group)]
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+        shared = [
+            inspect.Parameter(
+                name,
+                inspect.Parameter.KEYWORD_ONLY,
+                default=Options._field_defaults[name],
+                annotation=Options.__annotations__[name],
+            )
+            for name in names
+        ]
+
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(options=Options(**{name: given.pop(name) for name in names}), **given)
+
+        run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
+        return run
+
+    return decorate
