@@ -71,7 +71,7 @@ class Server:
         self.faults = []
         self.routes = {"/v1/models": Http(200, {"object": "list", "data": [{"id": "mock"}]})}  # for GET
         self.ca_file = ca_file
-        self._tls = _tls_context(ca_file) if ca_file else None
+        self._tls = tls_context(ca_file) if ca_file else None
         self._steps = deque()
         self._then = None
         self._numbers = itertools.count(1)
@@ -242,7 +242,7 @@ class _Connection(BaseHTTPRequestHandler):
         pass
 
 
-def _tls_context(ca_file):
+def tls_context(ca_file):
     import trustme
 
     authority = trustme.CA()
