@@ -104,7 +104,7 @@ def _regex_problems(regex: str) -> Iterator[str]:
     if "\n" in regex:
         yield "the regex holds a line break; write it on one line, in single quotes or under `|-`"
     if re.fullmatch(r"/.+/[imsx]*", regex):
-        yield "the slashes around the regex would be matched as text; remove them, or write [/] for a real one"
+        yield "the slashes around the regex would be matched as text; remove them, or write [/] for a slash"
     yield from (f"the regex uses {_REFUSED[name]}" for name in _REFUSED if name in patterns.features(regex))
 
 

@@ -25,7 +25,7 @@ class Settings(NamedTuple):
 
     k1: float = 1.2
     b: float = 0.75
-    name_weight: int = 2
+    name_weight: int = 1
     stem_length: int = 6
 
 

@@ -1,0 +1,16 @@
+name: replace_in_file
+description: Replace one passage in a text file. Read the file first.
+parameters:
+  type: object
+  properties:
+    path: {type: string, description: A file inside the working folder.}
+    old: {type: string, description: The exact text to replace. It must occur once., minLength: 1}
+    new: {type: string, description: The text to put in its place.}
+  required: [path, old, new]
+handler:
+  python: file_tools.py:replace_in_file
+  confirm: true
+tests:
+  - args: {path: shopping.txt, old: caviar, new: beans}
+    cwd: _samples
+    expect: {error: 0 times}
