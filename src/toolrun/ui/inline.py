@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import TYPE_CHECKING
 
-from toolrun.ui.lines import BOLD, CYAN, DIM, ITALIC, STRIKE, UNDERLINE, Line, has_colour
+from toolrun.ui.lines import BOLD, CYAN, DIM, ITALIC, STRIKE, UNDERLINE, Line, Span, has_colour
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -20,12 +20,13 @@ def parser() -> "MarkdownIt":
 
     # HTML, entities and images stay off: `<tag>` and `&amp;` are text that the reader needs to see.
     markdown = MarkdownIt("zero").enable(["backticks", "emphasis", "escape", "link", "strikethrough"])
+    markdown.disable("text_join")  # which would hide where the backslashes were
     markdown.normalizeLink = lambda url: url  # type: ignore[method-assign]
     return markdown
 
 
 def styled(text: str, style: str = "") -> Line:
-    if len(text) > _LONGEST_PARSED or not re.search(r"[*`]|\b_|~~|\]\(|\\[_|]", text):
+    if len(text) > _LONGEST_PARSED or not re.search(r"[*`]|\b_|~~|\]\(", text):
         return [(text, style)]
     tokens = parser().parseInline(text)[0].children or []
     line: Line = []
@@ -39,7 +40,7 @@ def styled(text: str, style: str = "") -> Line:
             line += _closing(*opened.pop(), line)
         else:
             styles = ";".join(filter(None, [style, *(added for _, added in opened)]))
-            line.append(_code(token, styles) if token.type == "code_inline" else (token.content, styles))
+            line.append(_leaf(token, styles))
     return line
 
 
@@ -58,5 +59,9 @@ def _closing(token: "Token", style: str, before: Line) -> Line:
     return [] if before and before[-1][0] == target else [(f" ({target})", DIM)]
 
 
-def _code(token: "Token", style: str) -> tuple[str, str]:
-    return (token.content, f"{style};{CYAN}") if has_colour() else (f"`{token.content}`", "")
+def _leaf(token: "Token", style: str) -> Span:
+    if token.type == "code_inline":
+        return (token.content, f"{style};{CYAN}") if has_colour() else (f"`{token.content}`", "")
+    # Most backslashes belong to a path, a pattern or a formula.
+    keeps_backslash = token.type == "text_special" and token.content != "_"
+    return token.markup if keeps_backslash else token.content, style

@@ -68,7 +68,8 @@ Piece = Paragraph | Code | Rule | Table
 
 
 def _cells(line: str) -> list[str]:
-    return [cell.strip() for cell in re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))]
+    cells = re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))
+    return [cell.strip().replace("\\|", "|") for cell in cells]
 
 
 def _table_row(cells: list[Line], widths: list[int], right: set[int]) -> list[Line]:
