@@ -62,7 +62,7 @@ class PythonHandler:
     def _call(self, worker: _Worker, job: Job, *, may_be_dead: bool) -> bool:
         """False if the worker had died while it was idle, so that the call never began."""
         reply = _Reply(job)
-        request = json.dumps({**_target(job.spec), "name": job.tool.name, "arguments": job.arguments})
+        request = json.dumps({**python_target(job.spec), "name": job.tool.name, "arguments": job.arguments})
         try:
             worker.process.attend(
                 job, reply.feed, job.stderr.feed, request=f"{request}\n".encode(), answered=reply.ended
@@ -85,7 +85,7 @@ class PythonHandler:
     def _setup(self, tool: Tool, spec: HandlerSpec) -> _Setup:
         env = environment(tool, spec, self._secrets)
         # Modules of the same name may lie beside two files, so each folder has its own workers.
-        file = _target(spec).get("file")
+        file = python_target(spec).get("file")
         imports = os.path.dirname(file) if file else spec.folder
         return _Setup((*_interpreter(spec, env), _WORKER, imports), tuple(env.items()), spec.cwd)
 
@@ -139,7 +139,8 @@ def _retire(workers: list[_Worker]) -> None:
         worker.process.close(patience=deadline - time.monotonic())
 
 
-def _target(spec: HandlerSpec) -> dict[str, str]:
+def python_target(spec: HandlerSpec) -> dict[str, str]:
+    """The "function" that `python:` names, and the "file", "module" or "source" that it is in."""
     place, _, function = spec.source.strip().rpartition(":")
     if "\n" not in place and all(part.isidentifier() for part in function.split(".")):
         if place.endswith(".py"):
@@ -167,3 +168,6 @@ def _interpreter(spec: HandlerSpec, env: dict[str, str]) -> list[str]:
 def _locate(program: str, folder: str) -> str:
     """A path is relative to the tool file, like every other in it. A bare name is left to PATH."""
     return os.path.join(folder, os.path.expanduser(program)) if os.sep in program else program
+
+
+_target = python_target

@@ -1,0 +1,114 @@
+"""The bridge from toolrun's threads to the SDK, which is asynchronous and has a thread of its own."""
+
+import asyncio
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from toolrun.errors import UsageError
+from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.handlers.mcp.launcher import Launcher, ServerFault
+from toolrun.handlers.mcp.members import Member, members
+from toolrun.handlers.mcp.results import add_result
+from toolrun.handlers.supervisor import Supervisor
+from toolrun.secrets import Secrets
+from toolrun.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from toolrun.handlers.mcp.server import Server
+
+T = TypeVar("T")
+_CLOSE_PATIENCE = 3.0  # seconds; the supervisor kills whatever is left after that
+
+
+def require_sdk() -> None:
+    try:
+        installed = version("mcp")
+    except PackageNotFoundError:
+        installed = None
+    if not installed or not installed.startswith("2."):
+        raise UsageError(
+            f'MCP needs version 2 of the "mcp" package, and {installed or "none"} is installed',
+            "install toolrun with its extra, toolrun[mcp]; in a clone of it: uv tool install '.[mcp]', "
+            "or pip install '.[mcp]'",
+        )
+    # The SDK logs tracebacks for faults that toolrun reports in its own words.
+    logging.getLogger().addHandler(logging.NullHandler())
+
+
+class McpHandler:
+    def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
+        require_sdk()
+        self._secrets = secrets
+        self._supervisor = supervisor
+        self._servers: list[Server] = []
+        self._members: dict[str, tuple[Server, Member]] = {}
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def connect(self, namespaces: Sequence[Tool], warn: Callable[[str], None]) -> dict[str, list[Tool]]:
+        """Start the servers side by side, and return each one's tools by its name."""
+        launchers = [Launcher(namespace, self._secrets, self._supervisor) for namespace in namespaces]
+        for launcher in launchers:
+            launcher.start_early()
+        from toolrun.handlers.mcp.server import Server  # takes a second, in which the servers start
+
+        servers = [Server(launcher) for launcher in launchers]
+        self._servers += servers
+        listings = [self._submit(server.list_tools()) for server in servers]
+        tools = {}
+        for namespace, server, listing in zip(namespaces, servers, listings, strict=True):
+            try:
+                found = members(namespace, listing.result(), warn)
+            except ServerFault as fault:
+                message = f'{namespace.location}: the MCP server "{namespace.name}" {fault}'
+                raise UsageError(self._secrets.mask(message), server.launcher.hint) from None
+            self._members |= {member.tool.name: (server, member) for member in found}
+            tools[namespace.name] = [member.tool for member in found]
+        return tools
+
+    def run(self, job: Job) -> None:
+        server, member = self._members[job.tool.name]
+        try:
+            json.dumps(job.arguments, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            raise HandlerFailed("was not run: its arguments hold half of a surrogate pair") from None
+
+        def show_progress(text: str) -> None:
+            job.live.add(self._secrets.mask(f"{text}\n"))
+            if job.live.due <= time.monotonic():
+                job.live.flush()
+
+        arguments = {member.parameters.get(name, name): value for name, value in job.arguments.items()}
+        call = self._submit(server.call(member.name, arguments, show_progress, job.spec.timeout))
+        try:
+            with job.cancel.calling(call.cancel):
+                result = call.result()
+        except (TimeoutError, CancelledError):
+            raise job.stopped() from None
+        except ServerFault as fault:
+            job.result.write(f"Its MCP server {fault}")
+            raise HandlerFailed("failed") from None
+        finally:
+            call.cancel()
+        add_result(job, result)
+
+    def close(self) -> None:
+        async def close_all() -> None:
+            await asyncio.gather(*(server.close() for server in self._servers))
+
+        with suppress(TimeoutError):
+            self._submit(close_all()).result(_CLOSE_PATIENCE)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)

@@ -1,0 +1,64 @@
+"""An MCP result as text and attachments."""
+
+import json
+from binascii import a2b_base64
+from typing import Any
+
+from toolrun import attachments
+from toolrun.errors import UsageError
+from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.messages import Attachment, JsonObject
+
+
+def add_result(job: Job, result: JsonObject) -> None:
+    blocks = result.get("content", [])
+    for block in blocks:
+        job.add(_part(block))
+    structured = result.get("structuredContent")
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
+    if structured is not None and not _repeats(structured, texts):
+        job.add(json.dumps(structured, ensure_ascii=False))
+    if result.get("isError"):
+        raise HandlerFailed("failed")
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Most servers send a result twice, and the model need not pay for both."""
+    values = [structured]
+    if isinstance(structured, dict) and len(structured) == 1:  # a plain value, wrapped in an object
+        values += structured.values()
+    parsed = [_parsed(text) for text in texts]
+    return any(value in (*texts, *parsed, texts, parsed) for value in values) and bool(texts)
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _part(block: JsonObject) -> Attachment | str:
+    match block:
+        case {"type": "text", "text": str(text)}:
+            return text
+        case {"type": "resource", "resource": {"uri": uri, "text": text}}:
+            return f'<resource uri="{uri}">\n{text}\n</resource>'
+        case {"type": "resource", "resource": {"uri": uri, "blob": data}}:
+            return _binary(str(uri), data, block["resource"].get("mimeType"))
+        case {"type": "resource_link", "uri": uri, "name": name}:
+            return f"[resource {name}: {uri}] {block.get('description', '')}".rstrip()
+        case {"type": "image", "data": data, "mimeType": media_type}:
+            return _binary(f"image.{media_type.rpartition('/')[2]}", data, media_type)
+    return _left_out(block["type"], block.get("mimeType"))
+
+
+def _binary(name: str, data: str, media_type: str | None) -> Attachment | str:
+    try:
+        return attachments.from_bytes(name, a2b_base64(data))
+    except (UsageError, ValueError):
+        return _left_out(name, media_type)
+
+
+def _left_out(name: str, media_type: str | None) -> str:
+    return f"[left out: {name} ({media_type or 'unknown type'}), which cannot be sent to a model]"
