@@ -62,9 +62,18 @@ class YamlFile:
             self.diagnostics.append(self._between(found.start, found.end, found.message, found.rule, "error"))
 
     @cached_property
+    def text(self) -> str:
+        return self.decode(self.data)
+
+    @cached_property
     def lines(self) -> list[str]:
         """The text, broken where the parser breaks it."""
-        return split_lines(self.decode(self.data))
+        return split_lines(self.text)
+
+    @cached_property
+    def has_comments(self) -> bool:
+        """Whether a comment might follow a value. False saves working out positions to look for one."""
+        return " #" in self.text or "\t#" in self.text
 
     def decode(self, part: bytes) -> str:
         return part.decode(json.detect_encoding(self.data), errors="replace")

@@ -3,20 +3,22 @@
 import re
 from typing import Any
 
-from yaml import YAMLError
 from yaml.reader import ReaderError
 
 from toolrun.diagnostics import Diagnostic
 from toolrun.yamlfile import YamlFile, split_lines
+from toolrun.yamlfile.values import TOO_DEEP
 
 _QUOTE = "put the whole value in single quotes, or in a block under |"
 _KEY = r"""\s*(?:- +)*[^\s#'"\[{][^:]*: +"""
 _ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u3000]"
 
 
-def explain(error: YAMLError, file: YamlFile) -> Diagnostic:
+def explain(error: Any, file: YamlFile) -> Diagnostic:
     if isinstance(error, ReaderError):
         return _encoding(error, file)
+    if "nesting" in error.problem:  # the scanner looks ahead, and has a limit of its own
+        return file.at(error.problem_mark.line + 1, 1, TOO_DEEP, "limit")
     line, column, message = _cause(error, file.lines)
     return file.at(line + 1, column + 1, message, "yaml-syntax")
 
@@ -81,8 +83,8 @@ def _trap(problem: str, lines: list[str], line: int, column: int) -> str | None:
         return f'"{first}" starts a block, whose text begins on the next line; or quote the value'
     if first in ("[", "{") and "expected ','" in problem:
         return None
-    if "cannot start" in problem or (first in ("[", "{") and "expected key" not in problem):
+    if "cannot start" in problem:
         first = text[column : column + 1]
-    if first and first in "[{*&!@%`,-?":
+    if first and first in "[{*&!@%`,-?|>":
         return f'YAML gives a leading "{first}" a meaning of its own; {_QUOTE}'
     return None

@@ -5,12 +5,20 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent, StreamEndEvent
-from yaml.cyaml import CParser
+from yaml import (
+    AliasEvent,
+    CBaseLoader,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    StreamEndEvent,
+)
 
 from toolrun.diagnostics import quoted
 from toolrun.limits import MAX_FILE_BYTES, MAX_NESTING, MB
 
+TOO_DEEP = f"this is nested past the limit of {MAX_NESTING} levels"
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -45,7 +53,7 @@ class Builder:
     def __init__(self, data: bytes) -> None:
         self.faults: list[Fault] = []
         self.mapping_lines: dict[int, int] = {}  # by id, from 0
-        self._next: Callable[[], Any] = CParser(data).get_event
+        self._next: Callable[[], Any] = CBaseLoader(data).get_event
         self._anchors: dict[str, _Anchor | None] = {}  # None until its value is complete
         self._size = len(data)
         self._deepest = 0
@@ -141,11 +149,12 @@ class Builder:
         if event.anchor in self._anchors:
             raise Fault(event, f'the anchor "&{event.anchor}" is defined twice; rename one', "yaml-syntax")
         self._anchors[event.anchor] = None
+        start_index = event.start_mark.index
         size, deepest = self._size, self._deepest
         self._deepest = depth
         value = self._tagged(event, depth)
-        last = event if type(event) is ScalarEvent else self._closed
-        written = last.end_mark.index - event.start_mark.index
+        last: Any = event if type(event) is ScalarEvent else self._closed
+        written = last.end_mark.index - start_index
         self._anchors[event.anchor] = _Anchor(value, written + self._size - size, self._deepest - depth)
         self._deepest = max(deepest, self._deepest)
         return value
@@ -167,7 +176,7 @@ class Builder:
 
     def _reach(self, event: Any, depth: int) -> None:
         if depth > MAX_NESTING:
-            raise Fault(event, f"this is nested past the limit of {MAX_NESTING} levels", "limit")
+            raise Fault(event, TOO_DEEP, "limit")
         self._deepest = max(self._deepest, depth)
 
     def _report(self, event: Any, message: str, rule: str = "yaml-value") -> None:

@@ -1,0 +1,18 @@
+"""`toolrun schema`"""
+
+import json
+
+import typer
+
+from toolrun.cli.options import Options, takes
+from toolrun.cli.output import print_text
+from toolrun.tools.fileschema import file_schema
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@takes("json")
+def schema(options: Options) -> None:
+    """Print the JSON Schema of a tool file, for completion in editors."""
+    print_text(json.dumps(file_schema(), indent=2))

@@ -1,0 +1,69 @@
+"""`toolrun validate`"""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+import typer
+
+from toolrun import lint
+from toolrun.cli.options import Options, takes
+from toolrun.cli.output import print_json, print_text, say
+from toolrun.errors import ExitCode, UsageError
+from toolrun.lint import formats
+from toolrun.lint.rule import why_not_ignorable
+
+app = typer.Typer(add_completion=False)
+
+Format = Literal["text", "json", "github", "sarif"]
+
+
+class Provider(StrEnum):
+    openai = "openai"
+    anthropic = "anthropic"
+    gemini = "gemini"
+
+
+@app.command()
+@takes("config", "profile", "tools", "json")
+def validate(
+    options: Options,
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[PATH]...", help="Tool files or folders. Default: those that a run would load."
+        ),
+    ] = None,
+    format_: Annotated[Format, typer.Option("--format", help="How to print the findings.")] = "text",
+    target: Annotated[
+        list[Provider] | None, typer.Option(help="Apply this provider's rules (openai). Repeats.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="RULE", help="Switch a rule off. Repeats.")
+    ] = None,
+    fail_on: Annotated[
+        Literal["error", "warning"], typer.Option(help="The least finding that makes the exit code 1.")
+    ] = "error",
+) -> None:
+    """Check tool files offline. No handler is run or imported, and no connection is opened."""
+    ignored = {name.strip() for names in ignore or () for name in names.split(",")}
+    for name in sorted(ignored):
+        if problem := why_not_ignorable(name):
+            raise UsageError(f"--ignore: {problem}")
+    paths = [*(paths or ()), *(options.tools or ())] or ["tools.d"]
+    report = lint.validate(paths, [provider.value for provider in target or [Provider.openai]], ignored)
+    if not report.files and not report.diagnostics:
+        raise UsageError(
+            f"found no tool files in {', '.join(paths)}", "`toolrun init` writes some to start from"
+        )
+    _print(report, "json" if options.json else format_)
+    if report.count_of("error") or (fail_on == "warning" and report.diagnostics):
+        raise typer.Exit(ExitCode.FAULTS)
+
+
+def _print(report: lint.Report, format_: Format) -> None:
+    if format_ in ("json", "sarif"):
+        print_json(formats.as_json(report) if format_ == "json" else formats.as_sarif(report))
+        return
+    if report.diagnostics:
+        print_text(formats.as_text(report) if format_ == "text" else formats.as_github(report))
+    say(formats.summary(report))

@@ -1,0 +1,52 @@
+"""Checking tool files offline. Nothing is run or imported, and no connection is opened."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from toolrun.diagnostics import Diagnostic, in_order
+from toolrun.lint import rule, rules
+from toolrun.lint.ignores import Ignores
+from toolrun.lint.rule import Target
+from toolrun.lint.subjects import Project
+from toolrun.tools.load import load_files
+from toolrun.yamlfile import YamlFile
+
+__all__ = ["Report", "rules", "validate"]
+
+
+class Report(NamedTuple):
+    diagnostics: list[Diagnostic]
+    files: int
+    tools: int
+
+    def count_of(self, severity: str) -> int:
+        return sum(found.severity == severity for found in self.diagnostics)
+
+
+def validate(
+    paths: Sequence[str], targets: Iterable[Target] = ("openai",), ignore: Collection[str] = ()
+) -> Report:
+    loaded = load_files(paths)
+    found = list(_check(Project(loaded.entries, frozenset(targets)), loaded.files))
+    ignores = {file.path: Ignores(file) for file in loaded.files}
+    kept = [each for each in found if each.rule not in ignore and not ignores[each.path].cover(each)]
+    # Reports end up in CI logs, so a line with a secret is not shown for any finding.
+    secret = {(each.path, each.line) for each in found if each.rule == "hardcoded-secret"}
+    shown = (
+        each._replace(source="") if (each.path, each.line) in secret else each
+        for each in loaded.faults + kept
+    )
+    return Report(in_order(shown), len(loaded.files), sum(not entry.is_group for entry in loaded.entries))
+
+
+def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:
+    for project_rule in rule.on_project.rules:
+        yield from project_rule.run([project])
+    for file_rule in rule.on_file.rules:
+        yield from file_rule.run(files)
+    for tool_rule in rule.on_tool.rules:
+        yield from tool_rule.run(project.subjects)
+    nodes = [node for subject in project.subjects for node in subject.nodes]
+    for schema_rule in rule.on_schema.rules:
+        wanted = schema_rule.keywords
+        yield from schema_rule.run(node for node in nodes if not wanted or not wanted.isdisjoint(node.schema))

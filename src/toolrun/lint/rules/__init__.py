@@ -1,0 +1,7 @@
+"""Importing this package registers every rule: each module in it is loaded."""
+
+from importlib import import_module
+from pkgutil import iter_modules
+
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,138 @@
+"""Shell handlers in which a model's argument could become more than data."""
+
+import os
+import re
+
+from toolrun.lint.bash import Command, Script, Use
+from toolrun.lint.rule import Findings, on_script
+from toolrun.lint.rules.shell import at_use, first_uses, parameters_by_variable
+from toolrun.lint.subjects import Subject
+from toolrun.tools.schema import types_of
+
+# Each interpreter's option that is followed by code.
+_CODE_OPTIONS = {
+    **dict.fromkeys(("sh", "bash", "dash", "zsh", "ksh", "su", "python"), "c"),
+    **dict.fromkeys(("perl", "ruby", "node", "osascript"), "e"),
+}
+_WRAPPERS = ("builtin", "command", "exec", "sudo", "env", "nohup")
+_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+
+
+def _free_text(subject: Subject) -> set[str]:
+    """The variables that can hold any text: not numbers, flags, or choices among plain words."""
+    free = set()
+    for variable, name in parameters_by_variable(subject).items():
+        schema = subject.resolved(subject.properties[name])
+        choices = [schema["const"]] if "const" in schema else schema.get("enum")
+        if isinstance(choices, list):
+            is_tame = all(re.fullmatch(r"[\w.,:/=+-]*", str(choice)) for choice in choices)
+        else:
+            branches = schema["anyOf"] if isinstance(schema.get("anyOf"), list) else [schema]
+            types = {kind for each in branches for kind in types_of(subject.resolved(each)) or ["any"]}
+            is_tame = types <= {"integer", "number", "boolean", "null"}
+        if not is_tame:
+            free.add(variable)
+    return free
+
+
+def _is_constrained(subject: Subject, use: Use) -> bool:
+    """Whether the author has limited the text, well or not."""
+    schema = subject.properties.get(parameters_by_variable(subject).get(use.name, ""))
+    return not subject.resolved(schema).keys().isdisjoint(("pattern", "enum", "const"))
+
+
+def _gives_value(use: Use) -> bool:
+    return use.operator not in ("#", "+", ":+", "@Q")
+
+
+@on_script("unquoted-argument")
+def unquoted_argument(subject: Subject, script: Script) -> Findings:
+    """A text argument is unquoted, so it is split and its `*` expands. In `echo` and `for`, a warning."""
+    bare = [
+        use for use in script.uses if use.site.splits and use.name.startswith("ARG_") and _gives_value(use)
+    ]
+    free = _free_text(subject) if bare else set()
+    for use in bare:
+        if use.name in free:
+            is_mild = use.site.command.name in ("echo", "for") and use.site.word is not None
+            message = f'unquoted, this is split into words and its wildcards expand; write "${use.name}"'
+            yield at_use(subject, use, message, is_error=not (is_mild or _is_constrained(subject, use)))
+
+
+@on_script("argument-as-code")
+def argument_as_code(subject: Subject, script: Script) -> Findings:
+    """A text argument reaches `eval`, `sh -c` or arithmetic. With `confirm`, it may be the whole command."""
+    if "ARG_" not in script.text:
+        return
+    tainted = _free_text(subject)
+    dangerous = []
+    for use in script.uses:
+        if use.name in tainted and _gives_value(use):
+            if use.site.assigns:
+                tainted.add(use.site.assigns)
+            elif _sink(use):
+                dangerous.append(use)
+    is_confirmed = bool(subject.tool.handler and subject.tool.handler.confirm)
+    for use in first_uses(use for use in dangerous if not (is_confirmed and _is_whole_word(use))):
+        sink = _sink(use)
+        if sink == "arithmetic":
+            advice = "make the parameter an integer"
+        elif _is_whole_word(use):
+            advice = 'if that is the tool\'s job, add "confirm: true"'
+        else:
+            advice = "put the code in single quotes, and let it read the variable or take it as an argument"
+        # A value that went through another variable or a test may have been checked on the way.
+        is_checked = any(
+            each.name == use.name and each.start < use.start and each.site.command.name in ("[[", "case")
+            for each in script.uses
+        )
+        is_error = not (is_confirmed or is_checked or _is_constrained(subject, use))
+        yield at_use(
+            subject, use, f"the model could run any code through {sink} here; {advice}", is_error=is_error
+        )
+
+
+def _is_whole_word(use: Use) -> bool:
+    word = use.site.command.words[use.site.word].text if use.site.word is not None else ""
+    return use.site.is_input or len(word.strip('"')) == use.end - use.start
+
+
+def _sink(use: Use) -> str | None:
+    """What would run this value as code."""
+    command, index = use.site.command, use.site.word
+    words = [word.text for word in command.words]
+    if use.site.is_arithmetic:
+        return "arithmetic"
+    if use.site.is_input:
+        return _reading_code(command)
+    if index is None:
+        return None
+    if command.name == "[[" and any(word in _COMPARISONS for word in words[index - 1 : index + 2]):
+        return "arithmetic"
+    if next((word for word in words if word not in _WRAPPERS), "") == "eval":
+        return "eval"
+    if command.name in ("echo", "printf") and command.pipes_to and "%q" not in "".join(words[:2]):
+        return _reading_code(command.pipes_to)
+    options = index - 1
+    if options > 0 and re.fullmatch(r"-[a-zA-Z]+", words[options]):
+        while options > 1 and words[options - 1].startswith("-"):
+            options -= 1
+        program = _program(words[options - 1])
+        if _CODE_OPTIONS.get(program) == words[index - 1][-1]:
+            return f"{program} -{_CODE_OPTIONS[program]}"
+    return None
+
+
+def _reading_code(command: Command) -> str | None:
+    """The command's name, if it is an interpreter that takes its code from stdin."""
+    program = _program(command.name)
+    options = [word.text for word in command.words[1:]]
+    has_no_script = options[:1] in (["-"], ["-s"]) or all(
+        re.fullmatch("-[a-bd-lo-z]+", each) for each in options
+    )
+    is_filter = _CODE_OPTIONS.get(program) == "e" and options not in ([], ["-"])
+    return program if program in _CODE_OPTIONS and has_no_script and not is_filter else None
+
+
+def _program(word: str) -> str:
+    return os.path.basename(word).rstrip("0123456789.")

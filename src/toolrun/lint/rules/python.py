@@ -1,0 +1,167 @@
+"""Python handlers, judged from their source. Nothing is imported, so what cannot be seen is let pass."""
+
+import ast
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from typing import NamedTuple
+
+from toolrun.diagnostics import Diagnostic, quoted
+from toolrun.errors import did_you_mean
+from toolrun.handlers.python import python_target
+from toolrun.limits import MAX_FILE_BYTES
+from toolrun.lint.rule import Findings, error, finding, finding_in, on_project, warning
+from toolrun.lint.subjects import Project, Subject
+from toolrun.tools.tool import HandlerSpec
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class _Module(NamedTuple):
+    names: dict[str, list[ast.AST]]  # what binds each name at the top level
+    fault: SyntaxError | OSError | None = None
+
+
+@on_project("python-handler")
+def python_handler(project: Project) -> Findings:
+    """A Python handler's file or function is missing, does not parse, or does not take the parameters."""
+    files: dict[str, _Module] = {}  # many tools may share one
+    for subject in project.subjects:
+        if (spec := subject.tool.handler) and spec.kind == "python":
+            yield from _check(subject, spec, files)
+
+
+def _check(subject: Subject, spec: HandlerSpec, files: dict[str, _Module]) -> Findings:
+    place, wanted = subject.handler_at("python"), python_target(spec)
+    path = wanted.get("file") or _local_file(wanted.get("module"), spec)
+    if path:
+        module = files.get(path) or files.setdefault(path, _read(path))
+    elif "module" in wanted:
+        top = wanted["module"].partition(".")[0]
+        folders = [spec.folder, spec.cwd or os.getcwd(), *sys.path]
+        if not (spec.interpreter or top in sys.stdlib_module_names or PathFinder.find_spec(top, folders)):
+            yield warning(
+                place, f"no module {quoted(top)} is beside this file or installed here; check its name"
+            )
+        return
+    elif "\n" not in spec.source.strip() and not any(
+        word in spec.source for word in ("def ", "import ", "=")
+    ):
+        yield error(place, 'write "file.py:function", "package.module:function", or source that defines run')
+        return
+    else:
+        module = _parse(spec.source)
+    label = quoted(os.path.relpath(path, spec.folder)) if path else "this source"
+    name, _, attribute = wanted["function"].partition(".")
+    if module.fault:
+        yield _unusable(subject, spec, module.fault, label, path)
+    elif name not in module.names and module.names.keys().isdisjoint(("*", "__getattr__")):
+        advice = did_you_mean(name, module.names) or f'; add "def {name}(...)" at its top level'
+        yield error(place, f"{label} defines no {quoted(name)}{advice}")
+    elif not attribute and (function := _plain_function(module.names.get(name, []))):
+        yield from (error(place, problem) for problem in _misfits(subject, function))
+
+
+def _plain_function(bindings: list[ast.AST]) -> Function | None:
+    """The function, if its signature is certain: it is defined once, and no decorator can change it."""
+    is_plain = len(bindings) == 1 and not getattr(bindings[0], "decorator_list", None)
+    return bindings[0] if is_plain and isinstance(bindings[0], Function) else None
+
+
+def _unusable(
+    subject: Subject, spec: HandlerSpec, fault: SyntaxError | OSError, label: str, path: str | None
+) -> Diagnostic:
+    place = subject.handler_at("python")
+    if isinstance(fault, OSError):
+        folder, name = os.path.split(path or "")
+        siblings = os.listdir(folder) if os.path.isdir(folder) and os.access(folder, os.R_OK) else []
+        advice = did_you_mean(name, {each for each in siblings if each.endswith(".py")} - {name})
+        advice = advice or "; the path is relative to the tool file"
+        return error(place, f"cannot read {label}: {fault.strerror}{advice}")
+    is_error = not spec.interpreter  # another interpreter may know newer syntax
+    if path:
+        return finding(
+            place, f"{label} does not parse at line {fault.lineno or 1}: {fault.msg}", is_error=is_error
+        )
+    lines = spec.source.split("\n")[: fault.lineno or 1]
+    end = len("\n".join(lines))
+    advice = "" if getattr(place.node(), "style", None) == "|" else '; write source under "|"'
+    message = f"Python cannot parse this: {fault.msg}{advice}"
+    return finding_in(place, end - len(lines[-1].lstrip()), end, message, is_error=is_error)
+
+
+def _local_file(module: str | None, spec: HandlerSpec) -> str | None:
+    if not module or module.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    stems = (os.path.join(folder, *module.split(".")) for folder in (spec.folder, spec.cwd or os.getcwd()))
+    paths = (stem + ending for stem in stems for ending in ("/__init__.py", ".py"))
+    return next(filter(os.path.isfile, paths), None)
+
+
+def _read(path: str) -> _Module:
+    try:
+        if os.stat(path).st_size > MAX_FILE_BYTES:
+            return _Module({"*": []})
+        if not os.path.isfile(path):
+            return _Module({}, OSError(0, "it is not a regular file"))
+        with open(path, "rb") as file:
+            return _parse(file.read())
+    except OSError as fault:
+        return _Module({}, fault)
+    except ValueError as fault:
+        return _Module({}, OSError(0, str(fault)))
+
+
+def _parse(source: str | bytes) -> _Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except SyntaxError as fault:
+        return _Module({}, fault)
+    except (ValueError, RecursionError, MemoryError) as fault:
+        return _Module({}, SyntaxError(str(fault) or "it is nested too deeply"))
+    names: dict[str, list[ast.AST]] = {}
+    for name, node in _bindings(tree):
+        names.setdefault(name, []).append(node)
+    return _Module(names)
+
+
+def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Function | ast.ClassDef):
+            yield node.name, node
+        elif isinstance(node, ast.alias):
+            yield (node.asname or node.name).partition(".")[0], node
+        elif isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store) or node.id == "globals":  # which can bind any name
+                yield "*" if node.id == "globals" else node.id, node
+        else:
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def _misfits(subject: Subject, function: Function) -> Iterator[str]:
+    arguments, title = function.args, f"{function.name}()"
+    positional = arguments.posonlyargs + arguments.args
+    needed = positional[: len(positional) - len(arguments.defaults)]
+    needed += [
+        each for each, default in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True) if not default
+    ]
+    taken = {each.arg for each in arguments.args + arguments.kwonlyargs}
+    for name in subject.properties:
+        if name not in taken and not arguments.kwarg:
+            advice = did_you_mean(name, taken - subject.properties.keys()) or "; add it, or take **kwargs"
+            yield f"{title} does not take the parameter {quoted(name)}{advice}"
+    for name in (each.arg for each in needed):
+        if name not in taken:
+            yield f'{title} takes "{name}" only by position, but gets keywords; delete the "/"'
+        elif name not in subject.properties:
+            if subject.lists_all_parameters:
+                yield f'{title} needs "{name}", which is not a parameter; declare it, or give it a default'
+        elif not subject.is_always_given(name) and "default" not in subject.resolved(
+            subject.properties[name]
+        ):
+            yield f'{title} needs "{name}", which is optional; list it in "required", or give it a default'

@@ -1,0 +1,157 @@
+"""Values in a file that the tool's own schema or grammar refuses."""
+
+import operator
+import re
+from typing import Any
+
+from toolrun.diagnostics import quoted
+from toolrun.errors import did_you_mean
+from toolrun.lint.keywords import TYPES
+from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, warning
+from toolrun.lint.subjects import Node, Subject
+from toolrun.messages import JsonObject
+from toolrun.tools import patterns
+from toolrun.tools.schema import type_of, types_of
+
+_BOUNDS = {
+    "minimum": operator.ge,
+    "maximum": operator.le,
+    "exclusiveMinimum": operator.gt,
+    "exclusiveMaximum": operator.lt,
+}
+_PLAIN = {
+    "type",
+    "enum",
+    "items",
+    "default",
+    "description",
+    "title",
+    "format",
+    "examples",
+    "optional",
+    *_BOUNDS,
+}
+
+
+def _problem(node: Node, schema: JsonObject, value: Any) -> str | None:
+    """Why the schema refuses the value. The usual cases are settled without importing jsonschema."""
+    if not _has_type(schema, value):
+        advice = "; quote it" if _needs_quotes(schema, value) else ""
+        return f"is not of type {' or '.join(types_of(schema))}{advice}"
+    if isinstance(value, str) and isinstance(members := schema.get("enum"), list) and value not in members:
+        return "is not in the enum" + did_you_mean(value, [each for each in members if isinstance(each, str)])
+    if _plainly_fits(schema, value):
+        return None
+    return next((f"is refused: {problem}" for problem in node.subject.problems(schema, value)), None)
+
+
+def _has_type(schema: JsonObject, value: Any) -> bool:
+    types, actual = types_of(schema), type_of(value)
+    is_declared = bool(types) and all(name in TYPES for name in types)
+    return not is_declared or actual in types or (actual == "integer" and "number" in types)
+
+
+def _needs_quotes(schema: JsonObject, value: Any) -> bool:
+    return "string" in types_of(schema) and isinstance(value, int | float) and not _has_type(schema, value)
+
+
+def _plainly_fits(schema: Any, value: Any) -> bool:
+    if not isinstance(schema, dict) or not schema.keys() <= _PLAIN or not _has_type(schema, value):
+        return False
+    members = schema.get("enum", [value])
+    if not isinstance(members, list) or not any(
+        type(each) is type(value) and each == value for each in members
+    ):
+        return False
+    if isinstance(value, list):
+        return all(_plainly_fits(schema.get("items", {}), item) for item in value)
+    bounds = [(holds, schema[key]) for key, holds in _BOUNDS.items() if key in schema]
+    return all({type(value), type(bound)} <= {int, float} and holds(value, bound) for holds, bound in bounds)
+
+
+@on_schema("bad-default", "default")
+def bad_default(node: Node) -> Findings:
+    """A `default` is refused by its own schema, so it is never filled in."""
+    default = node.schema["default"]
+    if problem := _problem(node, node.schema, default):
+        if default is None:
+            problem += '; delete it, or add "null" to the type'
+        yield warning(node.at("default"), f"the default {quoted(default)} {problem}")
+
+
+@on_schema("bad-enum", "enum", "const")
+def bad_enum(node: Node) -> Findings:
+    """An `enum` member or a `const` is refused by its own schema. It is an error if quotes are missing."""
+    rest = {key: value for key, value in node.schema.items() if key not in ("enum", "const")}
+    members = node.schema["enum"] if isinstance(node.schema.get("enum"), list) else []
+    found: list[tuple[tuple[str | int, ...], Any]] = [(("enum", i), each) for i, each in enumerate(members)]
+    if "const" in node.schema:
+        found.append((("const",), node.schema["const"]))
+    if node.types == ["array"] and members and not any(isinstance(member, list) for member in members):
+        yield warning(
+            node.at("enum"), 'no array is in this enum, so no value can pass; move it under "items"'
+        )
+        return
+    for steps, member in found:
+        if _needs_quotes(rest, member):
+            written = node.at(*steps).written()
+            yield error(
+                node.at(*steps), f'{written} is read as {quoted(member)}, not as text; write "{written}"'
+            )
+        elif problem := _problem(node, rest, member):
+            yield warning(node.at(*steps), f"{quoted(member)} {problem}")
+
+
+@on_tool("bad-test")
+def bad_test(subject: Subject) -> Findings:
+    """A test's arguments miss the tool's schema or grammar, or its `matches` is no regular expression."""
+    for index, test in enumerate(subject.tool.tests):
+        place = subject.entry.place.at("tests", index)
+        if test.args is not None and not test.expect.get("error"):  # a test may expect the refusal
+            for problem in _call_problems(subject, test.args):
+                yield error(place.at("args"), f"these arguments would be refused: {problem}")
+        for name, value in test.expect.get("args", {}).items():
+            if name not in subject.properties and subject.lists_all_parameters:
+                message = f"{quoted(name)} is not a parameter{did_you_mean(name, subject.properties)}"
+                yield error(place.at("expect", "args", name), message, key=True)
+            elif isinstance(schema := subject.properties.get(name), dict) and not isinstance(
+                value, dict | list
+            ):
+                for problem in subject.problems(schema, value):
+                    yield error(place.at("expect", "args", name), f"no valid call has this: {problem}")
+        if "matches" in test.expect and (fault := patterns.python_problem(test.expect["matches"])):
+            yield error(place.at("expect", "matches"), f"this is not a regular expression: {fault}")
+
+
+def _call_problems(subject: Subject, arguments: JsonObject) -> list[str]:
+    problems = subject.problems(subject.tool.parameters, arguments)
+    if not problems and (grammar := subject.tool.grammar):
+        from toolrun.tools.grammar import mismatch, problem
+
+        if not problem(grammar) and (fault := mismatch(grammar, arguments["input"])):
+            return [fault]
+    return problems
+
+
+@on_tool("bad-grammar")
+def bad_grammar(subject: Subject) -> Findings:
+    """A custom tool's Lark grammar or regular expression is invalid, or uses what OpenAI refuses."""
+    if not (grammar := subject.tool.grammar):
+        return
+    from toolrun.tools.grammar import extension, problem
+
+    place = subject.entry.body.at("format")
+    place = place.at("grammar") if "grammar" in subject.entry.written["format"] else place
+    place = place.at("definition")
+    if fault := problem(grammar):
+        # In a literal block, the grammar's lines are the file's.
+        line = re.match(r"line (\d+)(?:, column (\d+))? of the grammar", fault)
+        if line and getattr(place.node(), "style", None) == "|":
+            start = sum(map(len, grammar.definition.splitlines(keepends=True)[: int(line[1]) - 1]))
+            yield finding_in(
+                place, start + int(line[2] or 1) - 1, len(grammar.definition), fault, is_error=True
+            )
+        else:
+            yield error(place, fault)
+    elif construct := extension(grammar):
+        yield warning(place, f"{quoted(construct)} is llguidance's own syntax, which OpenAI may refuse")

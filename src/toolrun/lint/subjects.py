@@ -1,0 +1,112 @@
+"""The things that rules look at."""
+
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from toolrun.lint import keywords
+from toolrun.lint.bash import Script
+from toolrun.lint.rule import Target
+from toolrun.messages import JsonObject
+from toolrun.tools.definitions import Entry
+from toolrun.tools.schema import Where, children, resolve, types_of
+from toolrun.yamlfile import Place
+
+
+class Project:
+    """All the tools of one run of `validate`."""
+
+    def __init__(self, entries: list[Entry], targets: frozenset[Target]) -> None:
+        self.targets = targets
+        self.subjects = [Subject(entry, targets) for entry in entries]
+
+
+class Node(NamedTuple):
+    """A schema: the parameters themselves, or one inside them."""
+
+    schema: JsonObject
+    path: Where  # from the parameters
+    keyword: str | None  # under which it stands
+    parent: "Node | None"
+    subject: "Subject"
+
+    def at(self, *steps: str | int) -> Place:
+        assert self.subject.entry.schema
+        return self.subject.entry.schema.at(*self.path, *steps)
+
+    @property
+    def types(self) -> list[str]:
+        return types_of(self.schema)
+
+
+class Subject:
+    """One tool, with what several rules need to know about it."""
+
+    def __init__(self, entry: Entry, targets: frozenset[Target]) -> None:
+        self.entry = entry
+        self.tool = entry.tool
+        self.targets = targets
+        self.properties: JsonObject = self.tool.parameters.get("properties", {})
+        self.nodes: list[Node] = []
+        if entry.schema:
+            self._collect(Node(self.tool.parameters, (), None, None, self))
+
+    def _collect(self, node: Node) -> None:
+        self.nodes.append(node)
+        for steps, child in children(node.schema):
+            self._collect(Node(child, node.path + steps, str(steps[0]), node, self))
+
+    def handler_at(self, *steps: str | int) -> Place:
+        return self.entry.place.at("handler", *steps)
+
+    @property
+    def lists_all_parameters(self) -> bool:
+        schema = self.tool.parameters
+        others = ("additionalProperties", "unevaluatedProperties", "patternProperties", "$ref")
+        is_open = any(schema.get(key, False) is not False for key in (*others, *keywords.IN_PLACE - {"not"}))
+        return not is_open and not self.entry.has_unusable_schema
+
+    def is_always_given(self, name: str) -> bool:
+        schema = self.properties[name]
+        return (
+            name in self.tool.parameters.get("required", ())
+            or self.resolved(schema).get("default") is not None
+        )
+
+    def resolved(self, schema: Any) -> JsonObject:
+        """A schema together with what its reference points at."""
+        if not isinstance(schema, dict):
+            return {}
+        target = self.follow(schema.get("$ref"))
+        return target | schema if isinstance(target, dict) else schema
+
+    def follow(self, reference: Any) -> Any:
+        """The schema inside the parameters that a reference points at, or None."""
+        found = resolve(self.tool.parameters, reference)
+        return found[1] if found else None
+
+    @cached_property
+    def is_well_formed(self) -> bool:
+        """Whether the schema can be applied. If not, some rule says why, and the others keep quiet."""
+        return not self.entry.has_unusable_schema and not any(
+            next(keywords.malformed(node.schema), None)
+            or ("$ref" in node.schema and self.follow(node.schema["$ref"]) is None)
+            for node in self.nodes
+        )
+
+    def problems(self, schema: JsonObject, value: Any) -> list[str]:
+        """Why a value would be refused by the parameters, or by a schema inside them."""
+        from toolrun.tools import arguments
+
+        root = self.tool.parameters
+        definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
+        found = arguments.check(definitions | schema, value) if self.is_well_formed else []
+        return [problem for problem in found if not problem.startswith("the schema cannot be applied")]
+
+    @cached_property
+    def script(self) -> Script | None:
+        handler = self.tool.handler
+        if not handler or handler.kind != "shell":
+            return None
+        first_line = handler.source.partition("\n")[0].replace("/", " ").split()
+        is_other = handler.source.startswith("#!") and {"bash", "sh", "dash"}.isdisjoint(first_line)
+        return None if is_other else Script(handler.source)
