@@ -168,6 +168,3 @@ def _interpreter(spec: HandlerSpec, env: dict[str, str]) -> list[str]:
 def _locate(program: str, folder: str) -> str:
     """A path is relative to the tool file, like every other in it. A bare name is left to PATH."""
     return os.path.join(folder, os.path.expanduser(program)) if os.sep in program else program
-
-
-_target = python_target
