@@ -116,6 +116,7 @@ TOOLS = {
     "strict: true\nparameters: {properties: {a: {type: string, format: uri}}}": None,
     "strict: true\nparameters: {properties: {a: {type: object}}}": "error not-strict: not listed",
     "strict: true\nparameters: {properties: {a: {type: str}}}": "error invalid-schema",
+    "strict: true\nparameters: {properties: {a: {$ref: '#'}}}": "warning not-strict: at Anthropic",
     f"name: {'n' * 65}": "error provider-name: allows 64",
     f"description: {'word ' * 300}": "warning long-description",
     "cache_control: {type: ephemeral}": "warning ignored-key",
@@ -125,10 +126,10 @@ TOOLS = {
     "parameters: {properties: {n: {}}, required: [n]}\ntests: [{prompt: p, expect: {args: {}}}]": None,
     "tests: [{args: {}, expect: {matches: '('}}]": "error bad-test: not a regular expression",
     "type: custom\nformat: {syntax: regex, definition: '[0-9]+'}\ntests: [{args: {input: '12'}}]": None,
-    "type: custom\nformat: {syntax: regex, definition: '[0-9]+'}\ntests: [{args: {input: x}}]": "error bad-test",
+    "type: custom\nformat: {syntax: regex, definition: a+}\ntests: [{args: {input: x}}]": "error bad-test",
     "type: custom\nformat: {syntax: regex, definition: 'a+?'}": "error bad-grammar: lazy",
     "type: custom\nformat: {syntax: lark, definition: 'start: word'}": "error bad-grammar: word",
-    "type: custom\nformat:\n  syntax: lark\n  definition: >\n    start: a\n    a: /x/": "error bad-grammar: `|`",
+    "type: custom\nformat:\n  syntax: lark\n  definition: >\n   start: a\n   a: /x/": "error bad-grammar: |",
 }
 
 
@@ -202,6 +203,7 @@ SOUND_SCRIPTS = [
     'eval "tool $(printf %q "$ARG_PATH") ${ARG_PATH@Q} $ARG_COUNT"',
     'echo "$ARG_PATH" | python3 count.py; echo "$ARG_PATH" | perl -pe s/a/b/; grep -c "$ARG_PATH" notes',
     "docker ps --format '{{range .Ports}}{{.}}{{end}}'",
+    "grep '\u201cword\u201d\u00a0' notes",
     "shopt -s extglob\nls !(a|b)",
     'list=(a "$ARG_PATH"); for ((i = 0; i < ARG_COUNT; i++)); do echo "${list[@]}"; done',
     "#!/usr/bin/env python3\nprint('if (', '$ARG_OTHER')",
@@ -241,6 +243,9 @@ SCRIPTS = {
     "python3 - <<END\nopen('$ARG_PATH')\nEND": "error argument-as-code",
     "echo $((ARG_PATH + 1))": "error argument-as-code: an integer",
     "[[ $ARG_PATH -gt 3 ]]": "error argument-as-code: arithmetic",
+    "ls\u00a0-l": "warning pasted-character: U+00A0",
+    "grep \u201cword\u201d notes": "warning pasted-character",
+    "ls \u2013l": "warning pasted-character",
     "cat {{ path }}": "error template: $ARG_PATH",
     'curl -H "Authorization: $SERVICE_TOKEN"': "warning withheld-variable: pass_env",
     '"$TOOL_DIR"/absent.sh': "error missing-file",
@@ -268,6 +273,24 @@ def test_a_script(check, script, expected):
 )
 def test_a_handlers_settings_count(check, script, settings, expected):
     assert_findings(check(with_script(script, settings)), expected)
+
+
+def test_a_fault_at_the_root_does_not_hide_those_below(check):
+    found = check(HANDLER + "parameters:\n  type: dict\n  properties: {a: {type: float}}\n  required:\n")
+
+    assert [(each.line, each.rule) for each in found] == [
+        (3, "root-schema"),
+        (4, "invalid-schema"),
+        (5, "root-schema"),
+    ]
+
+
+def test_a_built_in_tool_must_be_one_that_the_provider_runs(check):
+    assert_findings(check("type: web_fetch_20250910"), None)
+    assert_findings(check("type: bash_20250124"), "error bad-builtin: cannot execute")
+    assert_findings(
+        check("type: tool\nparameters: {properties: {a: {}}}"), "error bad-builtin: type: function"
+    )
 
 
 def test_two_parameters_may_not_share_a_variable(check):
@@ -350,6 +373,6 @@ def test_a_secret_is_not_repeated_in_the_report(check):
 
     found = check(with_script(f"date\ncurl -u {token} $ARG_PATH"))
 
-    assert [(each.rule, each.line, each.column) for each in found][0] == ("hardcoded-secret", 13, 13)
+    assert (found[0].rule, found[0].line, found[0].column) == ("hardcoded-secret", 13, 13)
     assert len(found) == 2
     assert token not in repr(found)

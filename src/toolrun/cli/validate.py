@@ -1,5 +1,6 @@
 """`toolrun validate`"""
 
+import os
 from enum import StrEnum
 from typing import Annotated, Literal
 
@@ -8,12 +9,14 @@ import typer
 from toolrun import lint
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
+from toolrun.diagnostics import Diagnostic, in_order
 from toolrun.errors import ExitCode, UsageError
 from toolrun.lint import formats
 from toolrun.lint.rule import why_not_ignorable
 
 app = typer.Typer(add_completion=False)
 
+_DEFAULT_FOLDER = "tools.d"
 Format = Literal["text", "json", "github", "sarif"]
 
 
@@ -49,15 +52,32 @@ def validate(
     for name in sorted(ignored):
         if problem := why_not_ignorable(name):
             raise UsageError(f"--ignore: {problem}")
-    paths = [*(paths or ()), *(options.tools or ())] or ["tools.d"]
+    config_faults = _check_config(options.config) if options.config else []
+    paths = [*(paths or ()), *(options.tools or ())] or _default_paths(options, bool(config_faults))
     report = lint.validate(paths, [provider.value for provider in target or [Provider.openai]], ignored)
+    report = report._replace(diagnostics=config_faults + report.diagnostics)
     if not report.files and not report.diagnostics:
-        raise UsageError(
-            f"found no tool files in {', '.join(paths)}", "`toolrun init` writes some to start from"
-        )
+        where = ", ".join(paths or [_DEFAULT_FOLDER])
+        raise UsageError(f"found no tool files in {where}", "name a path, or start with `toolrun init`")
     _print(report, "json" if options.json else format_)
     if report.count_of("error") or (fail_on == "warning" and report.diagnostics):
         raise typer.Exit(ExitCode.FAULTS)
+
+
+def _check_config(path: str) -> list[Diagnostic]:
+    from toolrun.config import check_file
+
+    if not os.path.lexists(path):
+        raise UsageError(f"there is no configuration file {path}")
+    return in_order(check_file(path))
+
+
+def _default_paths(options: Options, config_is_broken: bool) -> list[str]:
+    from toolrun.config.layers import Layers
+
+    flags = {"config": options.config, "profile": options.profile}
+    configured: list[str] | None = None if config_is_broken else Layers(flags).get("tools")
+    return configured or ([_DEFAULT_FOLDER] if os.path.lexists(_DEFAULT_FOLDER) else [])
 
 
 def _print(report: lint.Report, format_: Format) -> None:

@@ -39,6 +39,7 @@ LOAD_RULES = {
     "duplicate-name": "Two tools have one name.",
     "no-handler": "A tool has nothing to run.",
     "root-schema": "The parameters are not an object schema with properties.",
+    "config": "The file given with `--config` has a setting that cannot work.",
 }
 SUMMARIES = dict(LOAD_RULES)
 

@@ -31,9 +31,12 @@ def parameters(values: JsonObject, body: Place) -> tuple[Place | None, JsonObjec
     if not (schema := values.get(key)):
         return None, NO_PARAMETERS
     place = body.at(key)
-    if problem := _root_problem(schema):
-        place.at(problem[0]).refuse(problem[1], "root-schema")
-        return None, NO_PARAMETERS
+    while problem := _root_problem(schema):
+        name, message = problem
+        place.at(name).refuse(message, "root-schema", key=isinstance(schema[name], dict))
+        if not isinstance(schema.get("properties"), dict):
+            return None, NO_PARAMETERS
+        schema = {each: value for each, value in schema.items() if each != name}  # validate checks the rest
     if "type" not in schema:
         schema = {"type": "object", **schema}
     if "properties" not in schema and _COMPOSING.isdisjoint(schema):

@@ -41,30 +41,34 @@ def _cause(error: Any, lines: list[str]) -> tuple[int, int, str]:
         return opening.line, opening.column, "this quote is never closed"
     if "simple key" in context:
         mark = opening
-    line = min(mark.line, len(lines) - 1)
-    if message := _trap(problem, lines, line, mark.column):
-        return line, mark.column, message
+    line, column = min((mark.line, mark.column), (len(lines) - 1, len(lines[-1])))  # not past the end
+    if message := _trap(problem, lines, line, column):
+        return line, column, message
     if "flow" in context:
         bracket = "[" if "sequence" in context else "{"
         message = f'this "{bracket}" is not closed, or a value in it needs quotes or a comma after it'
         if context.endswith("node"):
-            return line, mark.column, "a value is missing here, or a bracket above is not closed"
+            return line, column, "a value is missing here, or a bracket above is not closed"
         return opening.line, opening.column, message
     if "simple key" in context:
-        return line, mark.column, 'expected "key: value", with a space after the colon; or indent this line'
-    if "block" in context and not lines[line][: mark.column].strip():
-        return line, mark.column, "this line does not line up with those above it; check the indentation"
-    return line, mark.column, f"this is not valid YAML: {problem} {context}".rstrip()
+        return line, column, 'expected "key: value", with a space after the colon; or indent this line'
+    if "block" in context and not lines[line][:column].strip():
+        return line, column, "this line does not line up with those above it; check the indentation"
+    return line, column, f"this is not valid YAML: {problem} {context}".rstrip()
 
 
 def _trap(problem: str, lines: list[str], line: int, column: int) -> str | None:
     text = lines[line]
     if text.startswith(("<<<<<<<", "=======", ">>>>>>>")):
         return "this is a merge conflict marker; resolve the conflict"
+    if text.startswith("```"):
+        return "this is a Markdown code fence; delete it, and the one that closes it"
     if "tab" in problem or text[column : column + 1] == "\t":
         return "YAML does not allow a tab here; use spaces"
-    if odd := re.search(_ODD_SPACE, text[: column + 1]):
-        return f"this line has U+{ord(odd[0]):04X}, which only looks like a space; use plain spaces"
+    # Such a space after a colon makes one long text of its line, which fails only on the next.
+    for number, part in ((line + 1, text), (line, lines[line - 1] if line else "")):
+        if odd := re.match(rf"(?: *|[^:]*:)({_ODD_SPACE})", part):
+            return f"line {number} has U+{ord(odd[1]):04X}, which only looks like a space; use plain spaces"
     if "Unicode" in problem:
         return "YAML has no escape for half a character; write the character itself"
     if "escape" in problem or "hexdecimal" in problem:

@@ -100,25 +100,25 @@ def _is_whole_word(use: Use) -> bool:
 def _sink(use: Use) -> str | None:
     """What would run this value as code."""
     command, index = use.site.command, use.site.word
-    words = [word.text for word in command.words]
+    words = command.words
     if use.site.is_arithmetic:
         return "arithmetic"
     if use.site.is_input:
         return _reading_code(command)
-    if index is None:
+    if not index or index >= len(words):  # the command's own name, or a word that is no part of it
         return None
-    if command.name == "[[" and any(word in _COMPARISONS for word in words[index - 1 : index + 2]):
+    if command.name == "[[" and any(word.text in _COMPARISONS for word in words[index - 1 : index + 2]):
         return "arithmetic"
-    if next((word for word in words if word not in _WRAPPERS), "") == "eval":
+    if next((word.text for word in words if word.text not in _WRAPPERS), "") == "eval":
         return "eval"
-    if command.name in ("echo", "printf") and command.pipes_to and "%q" not in "".join(words[:2]):
+    if command.name in ("echo", "printf") and command.pipes_to and "%q" not in words[1].text:
         return _reading_code(command.pipes_to)
     options = index - 1
-    if options > 0 and re.fullmatch(r"-[a-zA-Z]+", words[options]):
-        while options > 1 and words[options - 1].startswith("-"):
+    if options > 0 and re.fullmatch(r"-[a-zA-Z]+", words[options].text):
+        while options > 1 and words[options - 1].text.startswith("-"):
             options -= 1
-        program = _program(words[options - 1])
-        if _CODE_OPTIONS.get(program) == words[index - 1][-1]:
+        program = _program(words[options - 1].text)
+        if _CODE_OPTIONS.get(program) == words[index - 1].text[-1]:
             return f"{program} -{_CODE_OPTIONS[program]}"
     return None
 

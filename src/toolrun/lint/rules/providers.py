@@ -114,20 +114,37 @@ def not_strict(project: Project) -> Findings:
     from toolrun.tools.strict import AnthropicBudget, NotStrict, rewrite
 
     budget = AnthropicBudget()
-    for subject, dialect in (
-        (each, name) for each in subjects for name in _DIALECTS if name in project.targets
-    ):
+    for subject in subjects:
         flag = subject.entry.body.at("strict")
-        try:
-            strict = rewrite(subject.tool.parameters, dialect)
-        except NotStrict as refusal:
-            place = subject.entry.schema.at(*refusal.where) if subject.entry.schema else flag
-            message = f"this cannot be strict at {_NAMES[dialect]}, because {refusal.reason}"
-            yield error(place, f'{message}; change that, or delete "strict: true"')
-            continue
-        if dialect == "anthropic" and not budget.admit(strict):
-            limits = "20 strict tools a request, with 24 optional and 16 union-typed parameters among them"
-            yield error(flag, f'Anthropic takes {limits}, and this goes over; delete "strict: true"')
+        # A run stops at either provider, so one that is no target still earns a warning.
+        for dialect in sorted(_DIALECTS, key=lambda name: name not in project.targets):
+            try:
+                strict = rewrite(subject.tool.parameters, dialect)
+            except NotStrict as refusal:
+                place = subject.entry.schema.at(*refusal.where) if subject.entry.schema else flag
+                message = f"this cannot be strict at {_NAMES[dialect]}, because {refusal.reason}"
+                message += '; change that, or delete "strict: true"'
+                yield finding(place, message, is_error=dialect in project.targets)
+                break
+            if dialect == "anthropic" and dialect in project.targets and not budget.admit(strict):
+                limits = "20 strict tools a request, with 24 optional and 16 union-typed parameters in all"
+                yield error(flag, f'Anthropic takes {limits}, and this goes over; delete "strict: true"')
+
+
+@on_tool("bad-builtin")
+def bad_builtin(subject: Subject) -> Findings:
+    """A built-in tool is one that the client has to execute, or looks like a function with the wrong type."""
+    if not (definition := subject.tool.definition):
+        return
+    from toolrun.tools.builtin import _needs_the_client
+
+    kind, place = quoted(definition["type"]), subject.entry.body.at("type")
+    schema = definition.get("parameters") or definition.get("input_schema")
+    if _needs_the_client(definition):
+        yield error(place, f"toolrun cannot execute {kind}; write it as a function tool with a handler")
+    elif "function" in definition or (isinstance(schema, dict) and "properties" in schema):
+        message = f"type {kind} is sent as a provider's built-in tool, but this looks like one of your own"
+        yield error(place, f'{message}; write "type: function" and add a handler')
 
 
 @on_tool("long-description")

@@ -89,11 +89,11 @@ def undeclared_argument(subject: Subject, script: Script) -> Findings:
         use for use in unknown if use.name.upper().startswith("ARG_") or use.name in subject.properties
     ]
     own = _own_variables(subject, script) if suspects else set()
-    for use in suspects:
-        if use.name in own:
-            continue
+    for count, use in enumerate(use for use in suspects if use.name not in own):
         if use.name.startswith("ARG_") and subject.lists_all_parameters:
-            advice = did_you_mean(use.name, declared) or '; declare it under "properties"'
+            advice = (
+                did_you_mean(use.name, declared if count < 20 else ()) or '; declare it under "properties"'
+            )
             yield at_use(subject, use, f"no parameter sets ${use.name}{advice}", is_error=True)
         elif not use.name.isupper() and (
             meant := declared.keys() & {use.name.upper(), variable_name(use.name)}
@@ -162,6 +162,18 @@ def unexpanded_argument(subject: Subject, script: Script) -> Findings:
             yield finding_in(
                 subject.handler_at("shell"), start, start + len(found[1]), message, is_error=False
             )
+
+
+@on_script("pasted-character")
+def pasted_character(subject: Subject, script: Script) -> Findings:
+    """A script has a curly quote, a long dash or a no-break space where the shell needs the plain one."""
+    if script.text.isascii():
+        return
+    for word in (word for command in script.commands if command.name != "echo" for word in command.words):
+        if found := re.match(r"""(?:[^'"\\]*?(?=[\xa0\u2018\u201c])|(?=[\u2013\u2014]\w))(.)""", word.text):
+            start = word.start + found.start(1)
+            message = f"the shell takes U+{ord(found[1]):04X} as an ordinary letter; type the ASCII character"
+            yield finding_in(subject.handler_at("shell"), start, start + 1, message, is_error=False)
 
 
 @on_script("withheld-variable")

@@ -73,7 +73,9 @@ def _plainly_fits(schema: Any, value: Any) -> bool:
 def bad_default(node: Node) -> Findings:
     """A `default` is refused by its own schema, so it is never filled in."""
     default = node.schema["default"]
-    if problem := _problem(node, node.schema, default):
+    target = node.subject.follow(node.schema.get("$ref"))
+    is_alias = isinstance(target, dict) and node.schema.keys() <= {"$ref", "default", "description", "title"}
+    if problem := _problem(node, target if is_alias else node.schema, default):
         if default is None:
             problem += '; delete it, or add "null" to the type'
         yield warning(node.at("default"), f"the default {quoted(default)} {problem}")
