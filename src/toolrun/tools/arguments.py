@@ -15,7 +15,7 @@ from toolrun.messages import JsonObject
 from toolrun.tools import patterns
 from toolrun.tools.schema import dotted, resolve, walk
 from toolrun.tools.schema_fit import Fitter, Unknown
-from toolrun.tools.schema_validator import Validator
+from toolrun.tools.schema_validator import Validator, one_check
 from toolrun.tools.schema_wording import explain, show, unknown_name
 
 _MAX_PROBLEMS = 10
@@ -60,7 +60,7 @@ def _check_limits(container: JsonObject | list[Any], depth: int) -> None:
 def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
     """What is wrong with a value. If `closed`, an object that only lists `properties` takes no others."""
     try:
-        with _blaming(schema):
+        with _blaming(schema), one_check():
             validator = Validator(schema)
             _require_fit(
                 validator, value, Fitter(validator).fit(value).unknown if closed else [], "the value"
@@ -85,7 +85,7 @@ class ArgumentChecker:
 
         `strict_nulls` says that the model saw the strict rewrite, in which null stands for an absent value.
         """
-        with _blaming(self._schema):
+        with _blaming(self._schema), one_check():
             validator = self._validator
             given, unknown = Fitter(validator, drop_nulls=strict_nulls).fit(arguments)
             _require_fit(validator, given, unknown, "the arguments")
@@ -128,3 +128,20 @@ def _schema_fault(schema: JsonObject, error: Exception) -> str:
     except SchemaError as fault:
         return f"{show(fault.instance)} is not valid at {dotted(tuple(fault.absolute_path))}"
     return str(error)[:200]
+
+
+def schema_problem(schema: JsonObject) -> str | None:
+    """What keeps a schema from being applied at all."""
+    for _, node in walk(schema):
+        if isinstance(node.get("$ref"), str) and not resolve(schema, node["$ref"]):
+            return f"$ref {show(node['$ref'])} points at nothing inside it"
+    try:
+        Draft202012Validator.check_schema(schema, FormatChecker(formats=()))
+    except SchemaError as fault:
+        return f"{show(fault.instance)} is not valid at {dotted(tuple(fault.absolute_path))}"
+    return None
+
+
+def without_strict_nulls(schema: JsonObject, value: Any) -> Any:
+    """The value without the nulls that stand for absent properties in the strict rewrite."""
+    return Fitter(Validator(schema), drop_nulls=True).fit(value).value

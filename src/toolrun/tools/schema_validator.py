@@ -1,6 +1,7 @@
 """jsonschema's validator, with ECMAScript patterns, exact decimals, and no way to fetch a `$ref`."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any
@@ -20,6 +21,16 @@ MAX_ERRORS = 20
 _verdicts: ContextVar[dict[tuple[int, int], tuple[Any, Any, list[ValidationError]]]] = ContextVar("verdicts")
 
 
+@contextmanager
+def one_check() -> Iterator[None]:
+    """Remember verdicts until the outermost such block ends. No value may be changed within it."""
+    token = _verdicts.set(_verdicts.get({}))
+    try:
+        yield
+    finally:
+        _verdicts.reset(token)
+
+
 class Validator:
     """Judges values by one schema or by its parts, which must be taken from `root`."""
 
@@ -28,11 +39,8 @@ class Validator:
         self._validator = _Validator(self.root, registry=Registry())
 
     def errors(self, node: Any, value: Any, limit: int = MAX_ERRORS) -> list[ValidationError]:
-        token = _verdicts.set({})
-        try:
+        with one_check():
             return list(islice(self._validator.descend(value, node), limit))
-        finally:
-            _verdicts.reset(token)
 
     def accepts(self, node: Any, value: Any) -> bool:
         return not self.errors(node, value, limit=1)
@@ -124,9 +132,13 @@ def _one_of(validator: Any, branches: list[Any], value: Any, node: JsonObject) -
 
 def _branch_errors(validator: Any, branch: Any, value: Any) -> list[ValidationError]:
     verdicts, key = _verdicts.get(), (id(branch), id(value))
-    if key not in verdicts:
-        verdicts[key] = branch, value, list(islice(validator.descend(value, branch), MAX_ERRORS))
-    return verdicts[key][2]
+    if key in verdicts:
+        return verdicts[key][2]
+    errors = list(islice(validator.descend(value, branch), MAX_ERRORS))
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    if any(isinstance(part, dict | list) for part in parts):  # a flat value is cheap to judge again
+        verdicts[key] = branch, value, errors
+    return errors
 
 
 def _nearest(validator: Any, branches: list[Any], value: Any) -> Errors:

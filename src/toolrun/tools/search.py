@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from itertools import chain
 from typing import Any, NamedTuple
 
 from toolrun.tools.tool import Tool
@@ -63,8 +64,6 @@ class _Terms(dict[str, tuple[str, ...]]):
         self._stop_words = frozenset(_STOP_WORDS.split())
 
     def of(self, text: str) -> Iterator[str]:
-        from itertools import chain
-
         return chain.from_iterable(map(self.__getitem__, text.split()))
 
     def __missing__(self, chunk: str) -> tuple[str, ...]:

@@ -7,13 +7,14 @@ objects are closed. Where it would have to, it raises NotStrict.
 
 import json
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from toolrun.messages import JsonObject
 from toolrun.tools import strict_dialects
 from toolrun.tools.schema import Where, reachable, resolve, type_of, types_of
 from toolrun.tools.strict_dialects import AnthropicBudget
+from toolrun.tools.strict_merge import merge
 
 __all__ = ["AnthropicBudget", "NotStrict", "rewrite"]
 
@@ -40,7 +41,7 @@ def rewrite(schema: JsonObject, dialect: Literal["openai", "anthropic"]) -> Json
         excess = strict_dialects.openai_excess(strict) if dialect == "openai" else None
     except RecursionError:
         raise NotStrict("its references go round in a circle, or it is nested too deep") from None
-    except (TypeError, AttributeError, ValueError):
+    except (TypeError, AttributeError, ValueError, LookupError):
         raise NotStrict("it is not a valid JSON Schema") from None
     if excess:
         raise NotStrict(excess)
@@ -68,7 +69,7 @@ class _Rewriter:
         if self._nodes > _MAX_NODES:
             raise NotStrict("it is too large once its references are written out")
         if isinstance(node, dict) and len(node.get("allOf", ())) == 1 and node.keys() & _SHAPING == {"allOf"}:
-            node = _merge(_without(node, "allOf"), node["allOf"][0], where)
+            node = merge(_without(node, "allOf"), node["allOf"][0])
         if isinstance(node, dict) and node.keys() & _SHAPING == {"$ref"}:
             place, target = self._target(node, where)
             if len(node) == 1:
@@ -128,7 +129,7 @@ class _Rewriter:
             }
             if self._adds_properties(conditionals, flat):  # the merge keeps only the first of each
                 raise NotStrict("some properties are declared only under a condition", where)
-            flat = _merge(flat, part, where)
+            flat = merge(flat, part)
         return flat
 
     def _adds_properties(self, extra: JsonObject, node: JsonObject) -> bool:
@@ -169,7 +170,7 @@ class _Rewriter:
         by_type = {name: [each for each in choices if _has_type(each, name)] for name in types}
         branches = [self._choice(node, name, members, where) for name, members in by_type.items() if members]
         if not branches:
-            raise NotStrict("no member of an enum has the declared type", where)
+            raise NotStrict("no value fits both a type and its choices", where)
         if len(branches) == 1:
             return branches[0]
         return self._finish(
@@ -250,41 +251,6 @@ class _Rewriter:
             )
             strict["description"] = f"{strict.get('description', '').rstrip()} ({note})".lstrip()
         return strict
-
-
-def _merge(first: JsonObject, second: Any, where: Where) -> JsonObject:
-    """Both schemas as one. Where they differ on a mere constraint, the first's stands."""
-    if not isinstance(second, dict):
-        second = {} if second else {"enum": []}
-    merged: JsonObject = first | second | first
-    combine: dict[str, Callable[[Any, Any], Any]] = {
-        "required": lambda ours, theirs: [*ours, *theirs],
-        "enum": lambda ours, theirs: [each for each in ours if each in theirs],
-        "items": _both,
-        "additionalProperties": lambda ours, theirs: ours if theirs is not False else False,
-        "properties": lambda ours, theirs: (
-            ours | theirs | {name: _both(ours[name], theirs[name]) for name in ours if name in theirs}
-        ),
-    }
-    merged |= {
-        key: join(first[key], second[key]) for key, join in combine.items() if key in first and key in second
-    }
-    if "type" in first and "type" in second:
-        merged["type"] = _common_types(types_of(first), types_of(second))
-        if not merged["type"]:
-            raise NotStrict("it combines types that exclude each other", where)
-    return merged
-
-
-def _both(first: Any, second: Any) -> Any:
-    return first if first == second else {"allOf": [first, second]}
-
-
-def _common_types(first: list[str], second: list[str]) -> list[str]:
-    def allows(types: list[str], name: str) -> bool:
-        return name in types or (name == "integer" and "number" in types)
-
-    return [name for name in dict.fromkeys(first + second) if allows(first, name) and allows(second, name)]
 
 
 def _implied_types(node: JsonObject, choices: Iterable[Any] | None) -> list[str]:
