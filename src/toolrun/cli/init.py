@@ -1,0 +1,49 @@
+"""`toolrun init`: start a tools folder from the examples, or a configuration file."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from toolrun import examples
+from toolrun.cli.import_ import DEFAULT_FOLDER, Folder, show_outcomes
+from toolrun.cli.options import Options, takes
+from toolrun.cli.output import say
+from toolrun.importer.folder import ToolsFolder, create
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@takes("json")
+def init(
+    options: Options,
+    config: Annotated[bool, typer.Option("--config", help="Write your configuration file instead.")] = False,
+    folder: Folder = DEFAULT_FOLDER,
+) -> None:
+    """Write the example tools into tools.d. No file is overwritten."""
+    if config:
+        from toolrun.config import default_path
+
+        # Private, since people go on to put headers with keys into it.
+        show_outcomes(
+            [create(Path(default_path()), examples.config_file().read_bytes(), 0o600)], options.json
+        )
+        advice = "Next, name your endpoint and model in that file, and check them with `toolrun doctor`."
+    else:
+        show_outcomes(ToolsFolder(folder).copy(examples.tools_folder(), examples.tool_files()), options.json)
+        advice = _next_steps("" if folder == DEFAULT_FOLDER else f" -t {shlex.quote(folder)}")
+    if not options.json:
+        say(f"\n{advice}")
+
+
+def _next_steps(tools: str) -> str:
+    steps = {
+        f"toolrun list{tools}": "see the tools",
+        f"toolrun call{tools} current_time zone=UTC": "run one, with no model",
+        "toolrun init --config": "choose an endpoint and a model",
+        f'toolrun once{tools} "What is in this folder?"': "let the model use them",
+    }
+    width = max(map(len, steps))
+    return "\n".join(["Next:", *(f"  {command:{width}}  # {purpose}" for command, purpose in steps.items())])
