@@ -8,7 +8,8 @@ Status = Literal[
     "ok",
     "error",  # the handler ran and failed
     "invalid",  # not run: an unknown or forbidden tool, or bad arguments
-    "denied",  # not run: the user refused it, or nobody could be asked
+    "denied",  # not run: the user refused it
+    "held",  # not run: it or an earlier call needs approval, and nobody could be asked
     "skipped",  # not run: an earlier call was denied, or the reply was cut off
     "interrupted",  # stopped or lost while it may have been running
 ]

@@ -120,7 +120,10 @@ def _run(arguments: list[str]) -> int:
     except typer.Abort:
         return _fail(Stopped("interrupted", 128 + signal.SIGINT), arguments)
     except typer.TyperException as error:
-        message, path = error.format_message(), getattr(getattr(error, "ctx", None), "command_path", "toolrun")
+        message, path = (
+            error.format_message(),
+            getattr(getattr(error, "ctx", None), "command_path", "toolrun"),
+        )
         if message.startswith("Usage:"):
             print(message, file=sys.stderr)
             return ExitCode.USAGE

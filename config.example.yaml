@@ -1,0 +1,53 @@
+# toolrun's configuration. All of it is optional: flags and variables can do the same.
+#
+# toolrun reads the file named by --config, else by $TOOLRUN_CONFIG, else config.yaml in your config
+# folder, where `toolrun init --config` puts a copy of this one. It never reads one from the current
+# folder unasked.
+
+# The profile to use when neither -p nor $TOOLRUN_PROFILE names one.
+# profile: openai
+
+# Any key of a profile may stand here, as a default for all of them.
+max_turns: 25
+
+profiles:
+  openai:
+    base_url: https://api.openai.com/v1 # the key comes from OPENAI_API_KEY
+    model: gpt-5.6
+
+  anthropic:
+    base_url: https://api.anthropic.com # the key comes from ANTHROPIC_API_KEY
+    model: claude-sonnet-5-6
+
+  local:
+    base_url: http://localhost:8080/v1 # llama-server; it needs no key
+    model: local
+
+  # This one shows every key.
+  gateway:
+    base_url: https://gateway.example.com/v1
+    model: vendor/model-name
+    api: chat # or responses, or messages
+
+    # These four go only to the base_url above, even if a flag names another.
+    api_key_env: GATEWAY_KEY # the variable that holds the key, never the key itself
+    headers:
+      X-Team: ${TEAM:-platform} # filled in from the environment
+    extra_body: # merged into every request
+      seed: 7
+    # What the endpoint does itself. toolrun does the rest locally.
+    native: [strict] # also: namespaces, tool_search, custom_tools, allowed_tools
+
+    # Per million tokens. With these, usage shows a cost.
+    prices: {input: 1.0, cached: 0.1, output: 4.0}
+
+    system: Answer briefly.
+    # tools: [~/tools.d] # relative paths start at this file; default: ./tools.d
+    idle_timeout: 600 # seconds of silence before a request is given up
+    retries: 3
+    save: true # false keeps no sessions
+
+    # These are sent only if you set them.
+    # max_tokens: 8000
+    # temperature: 0.2
+    # reasoning_effort: low

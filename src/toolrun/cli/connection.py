@@ -1,0 +1,103 @@
+"""From the options to a model: over HTTP, from a local server, or out of a recording."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from toolrun.cli.options import Options
+from toolrun.config import urls
+from toolrun.config.layers import Layer, Layers
+from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, resolve
+from toolrun.endpoint.http import Http
+from toolrun.endpoint.transport import Transport
+from toolrun.errors import UsageError
+from toolrun.messages import JsonObject
+from toolrun.model import Model
+from toolrun.secrets import Secrets
+from toolrun.wire import load_wire
+
+if TYPE_CHECKING:
+    from toolrun.endpoint.local import LocalServer
+    from toolrun.endpoint.recording import Recorder, Replay
+
+# What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
+_RECORDED = ("api", "model", "stream", "max_tokens", "temperature", "reasoning_effort", "retries")
+
+
+class Connector:
+    """Makes the models of one command. `stack` closes what they use, and `log` gets lines for stderr."""
+
+    def __init__(
+        self, options: Options, stack: ExitStack, secrets: Secrets, log: Callable[[str], None]
+    ) -> None:
+        self.replay: Replay | None = None
+        self._recorder: Recorder | None = None
+        self._options, self._stack, self._secrets, self._log = options, stack, secrets, log
+        self._local: dict[str, LocalServer] = {}
+        if options.local and options.base_url:
+            raise UsageError("--local starts its own server, so it cannot go with --base-url")
+        if options.record or options.replay:
+            from toolrun.endpoint import recording
+
+            if options.record and options.replay:
+                raise UsageError("--record and --replay cannot go together")
+            if options.replay:
+                self.replay = recording.Replay(options.replay, lambda text: log(f"warning: {text}"))
+                self.replay.mask = secrets.mask
+            elif options.record:
+                self._recorder = stack.enter_context(closing(recording.Recorder(options.record, secrets)))
+
+    def connect(self, layers: Layers) -> Model:
+        """Nothing is sent yet."""
+        for name, value in key_variables(layers).items():
+            self._secrets.add(name, value)
+        if self.replay:
+            layers.layers.insert(1, Layer("the recording", self.replay.settings))
+            layers.override("the recording", {"api": self.replay.settings.get("api", "chat")})
+            settings = resolve(layers)
+            return Model(settings, self._logged(self.replay, settings, {}))
+        settings, credentials = self.endpoint(layers)
+        http = self.http(settings, credentials)
+        transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
+        return Model(settings, self._logged(transport, settings, http.headers), credentials.hint)
+
+    def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
+        if model := layers.get("local"):
+            server = self._local_server(model)
+            name = self._options.model or os.path.basename(model)
+            values = {"base_url": server.base_url, "model": name, "api": self._options.api or "chat"}
+            layers.override("--local", values | {"native": [], "extra_body": {}, "prices": None})
+            return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
+        settings = resolve(layers)
+        return settings, credentials_for(layers, settings)
+
+    def http(self, settings: Settings, credentials: Credentials) -> Http:
+        for name, value in credentials.secrets().items():
+            self._secrets.add(name, value)
+        headers = (
+            load_wire(settings.api).headers(credentials.key, bool(settings.vendor)) | credentials.headers
+        )
+        return self._stack.enter_context(closing(Http(settings.url, headers, settings.idle_timeout)))
+
+    def _local_server(self, model: str) -> "LocalServer":
+        from toolrun.endpoint.local import serve
+
+        if model not in self._local:
+            progress = (lambda text: None) if self._options.quiet else self._log
+            self._local[model] = self._stack.enter_context(serve(model, progress))
+        return self._local[model]
+
+    def _logged(self, transport: Transport, settings: Settings, headers: dict[str, str]) -> Transport:
+        if not self._options.verbose:
+            return transport
+        from toolrun.endpoint.verbose import Verbose
+
+        return Verbose(
+            transport, urls.shown(settings.url), headers, lambda text: self._log(self._secrets.mask(text))
+        )
+
+
+def _recorded(settings: Settings) -> JsonObject:
+    values = {name: getattr(settings, name) for name in _RECORDED if getattr(settings, name) is not None}
+    return values | {"base_url": urls.shown(settings.base_url), "native": sorted(settings.native)}

@@ -1,0 +1,80 @@
+"""`toolrun list`: the loaded tools, and what they cost in every request."""
+
+import shutil
+import sys
+from contextlib import ExitStack
+
+import typer
+
+from toolrun.cli.options import Options, takes
+from toolrun.cli.output import print_json, print_text, say
+from toolrun.cli.show import SHAPING, open_offer, wire_json
+from toolrun.errors import UsageError
+from toolrun.messages import JsonObject
+from toolrun.tools.offer import Offer, estimate_tokens
+from toolrun.tools.tool import Tool
+from toolrun.ui.text import clean
+
+app = typer.Typer(add_completion=False)
+_FLAGS = ("read_only", "parallel", "confirm", "deferred")
+
+
+@app.command("list")
+@takes(SHAPING, "json")
+def list_tools(options: Options) -> None:
+    """List the tools, each with an estimate of the tokens that its definition adds to a request."""
+    with ExitStack() as stack:
+        offer = open_offer(options, stack)
+    toolbox = offer.toolbox
+    rows = [_row(offer, tool, options) for tool in toolbox.tools.values() if tool.name in toolbox.allowed]
+    up_front = sum(row["tokens"] for row in rows if not row["deferred"])
+    if options.json:
+        print_json({"tools": rows, "tokens": up_front})
+    elif rows:
+        deferred = sum(row["deferred"] for row in rows)
+        count = f"{len(rows)} tool{'s' * (len(rows) != 1)}" + (f" ({deferred} deferred)" if deferred else "")
+        print_text("\n".join([*_table(rows), f"{count}, about {up_front:,} tokens in every request"]))
+    else:
+        say("there are no tools; `toolrun init` writes some, and -t names others")
+
+
+def _row(offer: Offer, tool: Tool, options: Options) -> JsonObject:
+    handler = tool.handler
+    try:
+        definition = wire_json(offer, [tool], options)[0]
+    except UsageError:  # this endpoint cannot take it, which is for a run or `show` to say
+        definition = tool.definition or tool.parameters
+    return {
+        "name": tool.name,
+        "type": tool.kind,
+        "handler": handler and handler.kind,
+        "description": tool.description,
+        "tokens": estimate_tokens(definition),
+        "read_only": bool(handler and handler.read_only),
+        "parallel": bool(handler and handler.parallel),
+        "confirm": bool(handler and handler.confirm),
+        "deferred": tool.defer_loading,
+        "path": tool.path,
+    }
+
+
+def _table(rows: list[JsonObject]) -> list[str]:
+    cells = [("NAME", "RUNS", "TOKENS", "DESCRIPTION")] + [
+        (
+            row["name"],
+            ", ".join([row["handler"] or "built-in", *(flag for flag in _FLAGS if row[flag])]),
+            str(row["tokens"]),
+            " ".join(clean(row["description"][:300]).split()),
+        )
+        for row in rows
+    ]
+    names, runs = (max(len(line[column]) for line in cells) for column in (0, 1))
+    room = max(20, shutil.get_terminal_size().columns - names - runs - 12) if sys.stdout.isatty() else 100
+    return [
+        f"{name:{names}}  {how:{runs}}  {tokens:>6}  {_cut(text, room)}".rstrip()
+        for name, how, tokens, text in cells
+    ]
+
+
+def _cut(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

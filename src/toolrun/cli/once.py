@@ -1,0 +1,59 @@
+"""`toolrun once`: one prompt, run to its final answer."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, PROMPT, SESSIONS, TOOLS, Options, takes
+from toolrun.cli.output import print_json, print_text, report_failure
+from toolrun.cli.prompt import read_prompt
+from toolrun.cli.workspace import Workspace
+from toolrun.errors import ExitCode, UsageError
+from toolrun.events import Finished
+from toolrun.signals import time_limit
+from toolrun.ui import jsonl
+from toolrun.ui.view import open_view
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@takes(ENDPOINT, PROMPT, TOOLS, CONTROL, SESSIONS, OUTPUT)
+def once(
+    options: Options,
+    prompt: Annotated[
+        str | None, typer.Argument(metavar="[PROMPT]", help="Piped stdin is added to it.")
+    ] = None,
+) -> None:
+    """Run one prompt to its final answer, and print only that on stdout.
+
+    With -c or --resume and no prompt, a run that stopped early goes on from where it was.
+    """
+    if options.json and options.events:
+        raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
+    on_screen = bool(sys.stdout and sys.stdout.isatty())
+    with time_limit(options.timeout), Workspace(options, "once") as workspace:
+        message = read_prompt(prompt, options)
+        if not (message or workspace.agent.history.unfinished):
+            raise UsageError("the prompt is empty", 'give it as an argument, toolrun once "...", or on stdin')
+        quiet = options.quiet or (options.events and on_screen)
+        show_answer = on_screen and not (options.json or options.output_schema)
+        with open_view(quiet=quiet, show_answer=show_answer) as view:
+            finished = workspace.run(message, view, jsonl.print_event if options.events else None)
+    if finished.error:
+        report_failure(finished.error, _hint(finished))
+    if options.json:
+        print_json(jsonl.document(finished))
+    elif finished.exit_code <= ExitCode.FAULTS and not (options.events or view.showed_answer):
+        print_text(
+            json.dumps(finished.answer, ensure_ascii=False) if options.output_schema else finished.answer
+        )
+    raise typer.Exit(finished.exit_code)
+
+
+def _hint(finished: Finished) -> str | None:
+    if finished.exit_code == ExitCode.APPROVAL and finished.session:
+        return f"{finished.hint}; to go on from here, put --resume {finished.session} in place of the prompt"
+    return finished.hint

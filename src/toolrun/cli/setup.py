@@ -1,0 +1,83 @@
+"""From the options to the tools: what every command that reads tool files starts with."""
+
+import os
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from toolrun.cli.options import Options
+from toolrun.cli.output import say, warn
+from toolrun.config.layers import Layer, Layers
+from toolrun.config.settings import key_variables
+from toolrun.errors import UsageError
+from toolrun.handlers import Handlers
+from toolrun.secrets import Secrets
+from toolrun.tools.approval import Approvals, Ask
+from toolrun.tools.assignments import split_assignments
+from toolrun.tools.load import load_tools
+from toolrun.tools.toolbox import Toolbox
+
+DEFAULT_TOOLS = "tools.d"
+
+
+def layers_for(options: Options, restored: Layer | None = None) -> Layers:
+    if options.no_tools and options.tools:
+        raise UsageError("--no-tools and --tools contradict each other")
+    flags = {
+        "config": options.config,
+        "profile": options.profile,
+        "base_url": options.base_url,
+        "model": options.model,
+        "api": options.api,
+        "local": options.local,
+        "stream": False if options.no_stream else None,
+        "idle_timeout": options.idle_timeout,
+        "system": options.system,
+        "tools": [] if options.no_tools else options.tools or None,
+        "only": options.only or None,
+        "bind": split_assignments(options.bind) if options.bind else None,
+        "max_turns": options.max_turns,
+        "save": False if options.no_save else None,
+    }
+    return Layers(flags, restored)
+
+
+def tool_paths(layers: Layers) -> tuple[list[str], bool]:
+    """Where the tools are, and whether somebody named that place."""
+    if (named := layers.get("tools")) is not None:
+        return [os.path.expanduser(path) for path in named], True
+    return [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
+
+
+def open_toolbox(options: Options, stack: ExitStack) -> Toolbox:
+    """The tools for a command that asks no model. `stack` stops whatever they start."""
+    layers = layers_for(options)
+    secrets = Secrets(os.environ, key_variables(layers))
+    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, say)
+
+
+def load_toolbox(
+    layers: Layers, handlers: Handlers, secrets: Secrets, remark: Callable[[str], None]
+) -> Toolbox:
+    paths, named = tool_paths(layers)
+    tools = load_tools(paths)
+    if tools and not (named and layers.get("tools_named", True)):
+        # The folder may have come with a cloned repository, so nothing in it runs before a call.
+        if server := next((tool for tool in tools if tool.kind == "server"), None):
+            message = (
+                f"{server.location}: {server.name} starts an MCP server, and nobody named ./{DEFAULT_TOOLS}"
+            )
+            raise UsageError(message, f"if you trust these files, pass -t {DEFAULT_TOOLS}")
+        remark(
+            f"using {len(tools)} tool{'s' * (len(tools) != 1)} from {paths[0] if named else './' + paths[0]}"
+        )
+    return Toolbox(handlers.resolve(tools, warn), handlers, secrets, layers.get("only"), layers.get("bind"))
+
+
+def approvals_for(options: Options, toolbox: Toolbox, ask: Ask | None = None) -> Approvals:
+    # What a provider's MCP server offers is unknown here, so any name under its label may match.
+    labels = [
+        tool.name for tool in toolbox.tools.values() if tool.definition and tool.definition["type"] == "mcp"
+    ]
+    patterns = [pattern for pattern in options.approve or () if pattern.partition(".")[0] not in labels]
+    toolbox.require_matches("--approve", patterns)
+    return Approvals(["*"] if options.yes else options.approve or (), ask)

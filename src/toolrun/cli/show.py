@@ -1,0 +1,68 @@
+"""`toolrun show`: one tool's exact wire JSON."""
+
+import json
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from toolrun.cli.options import TOOL_FILES, Options, takes
+from toolrun.cli.output import print_text, say
+from toolrun.cli.setup import layers_for, open_toolbox
+from toolrun.config.settings import resolve
+from toolrun.messages import JsonObject
+from toolrun.model import features_of
+from toolrun.tools.offer import Offer
+from toolrun.tools.schema import dotted
+from toolrun.tools.strict import NotStrict, rewrite
+from toolrun.tools.tool import Tool
+from toolrun.wire import load_wire
+
+app = typer.Typer(add_completion=False)
+# What decides how a tool is sent.
+SHAPING = (*TOOL_FILES, "base_url", "model", "api", "no_stream")
+
+
+@app.command()
+@takes(SHAPING, "json")
+def show(
+    options: Options, name: Annotated[str, typer.Argument(metavar="NAME", help="A tool or a namespace.")]
+) -> None:
+    """Print the JSON that a tool is sent as, to the configured endpoint or in the format of --api."""
+    with ExitStack() as stack:
+        offer = open_offer(options, stack)
+    toolbox = offer.toolbox
+    members = [tool for tool in toolbox.tools.values() if tool.namespace and tool.namespace.name == name]
+    tools = members or [toolbox.named(name)]
+    offer.specs()  # in order, because strict tools may share a budget
+    definitions = wire_json(offer, tools, options)
+    shown = json.dumps(definitions[0] if len(definitions) == 1 else definitions, ensure_ascii=False, indent=2)
+    print_text(toolbox.secrets.mask(shown))
+    for tool in tools:
+        if reason := _why_not_strict(offer, tool):
+            say(f"{tool.name} cannot be strict, because {reason}")
+        if offer.is_held_back(tool.name):
+            say(f"{tool.name} is deferred: it is sent only after a search has found it")
+
+
+def open_offer(options: Options, stack: ExitStack) -> Offer:
+    """The tools as the configured endpoint would get them. No model and no key are needed."""
+    settings = resolve(layers_for(options._replace(model=options.model or "any")))
+    return Offer(open_toolbox(options, stack), load_wire(settings.api), features_of(settings))
+
+
+def wire_json(offer: Offer, tools: list[Tool], options: Options) -> list[JsonObject]:
+    specs = [offer.spec(tool) for tool in tools]
+    definitions = offer.wire.tools(specs, not options.no_stream, offer.features)
+    # A deferred tool brings the provider's search tool along.
+    return definitions[:-1] if any(spec.deferred for spec in specs) else definitions
+
+
+def _why_not_strict(offer: Offer, tool: Tool) -> str | None:
+    if tool.kind != "function" or tool.strict is False:
+        return None
+    try:
+        rewrite(offer.toolbox.parameters(tool), offer.wire.strict_dialect)
+    except NotStrict as error:
+        return f"{error.reason} (at {dotted(('parameters', *error.where))})"
+    return offer.not_strict.get(tool.name)

@@ -1,0 +1,185 @@
+"""From the options to an agent with its session: what `once` and `chat` run."""
+
+import os
+from contextlib import ExitStack
+from typing import Self
+
+from toolrun.agent import Agent, Listener
+from toolrun.cli.connection import Connector
+from toolrun.cli.options import Options
+from toolrun.cli.output import say
+from toolrun.cli.setup import approvals_for, layers_for, load_toolbox, tool_paths
+from toolrun.config import urls
+from toolrun.config.layers import Layer, Layers
+from toolrun.config.settings import vendor_of
+from toolrun.errors import UsageError
+from toolrun.events import Event, Finished
+from toolrun.handlers import Handlers
+from toolrun.messages import JsonObject, Message
+from toolrun.model import Rules
+from toolrun.output_schema import OutputSchema
+from toolrun.secrets import Secrets
+from toolrun.session import Session, SessionInfo, find, latest
+from toolrun.tools.approval import Answer
+from toolrun.ui.view import View
+
+_ENDPOINT = ("config", "profile", "base_url", "api", "model", "local")
+
+
+class Workspace(ExitStack):
+    """Entering it checks the configuration and loads the tools. Leaving it stops all that they started."""
+
+    agent: Agent
+    session: Session
+    layers: Layers
+    resumed: SessionInfo | None
+    _connector: Connector
+
+    def __init__(self, options: Options, command: str) -> None:
+        super().__init__()
+        self.options, self._command = options, command
+        self.view = View()  # asks for approval, and shows warnings, while no other is given to `run`
+
+    def __enter__(self) -> Self:
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def run(self, prompt: Message | None, view: View, listener: Listener | None = None) -> Finished:
+        """Run a prompt, or go on without one. The view, and `listener`, get every event."""
+
+        def tell(event: Event) -> None:
+            view(event)
+            if listener:
+                listener(event)
+
+        idle, self.view = self.view, view
+        self.session.settings = self._restorable()
+        try:
+            finished = self.agent.run(prompt, tell)._replace(session=self.session.id)
+        finally:
+            self.view = idle
+        tell(finished)
+        return finished
+
+    def reconfigure(self, options: Options) -> None:
+        """Switch to another profile, model or system prompt. If that fails, nothing changes."""
+        layers = layers_for(options, _restored(self._stored, options))
+        model, self.agent.model = self.agent.model, self._connector.connect(layers)
+        try:
+            self.agent.check()
+        except UsageError:
+            self.agent.model = model
+            raise
+        self.options, self.layers = options, layers
+
+    def reload_tools(self) -> None:
+        """Read the tool files again, with fresh workers. If that fails, the old tools stay."""
+        handlers = self.enter_context(Handlers(self._secrets))
+        old = self.agent.toolbox
+        try:
+            self.agent.toolbox = load_toolbox(self.layers, handlers, self._secrets, lambda text: None)
+            self.agent.check()
+        except BaseException:
+            self.agent.toolbox = old
+            handlers.close()
+            raise
+        old.handlers.close()
+
+    def new_session(self) -> None:
+        self.session.close()
+        self._start_session(None)
+        self.session.saving = self.layers.get("save", True)
+        self.agent.history = self.session.history
+
+    def _open(self) -> None:
+        options = self.options
+        remark = (lambda text: None) if options.quiet or self._command == "chat" else say
+        self.resumed = self._find_session()
+        self._start_session(self.resumed)
+        self._stored = self.session.settings
+        if self.resumed and options.continue_ and not options.quiet:
+            say(f"continuing session {self.resumed.id}: {self.resumed.title[:60]}")
+        self.layers = layers = layers_for(options, _restored(self._stored, options))
+        self.session.saving &= layers.get("save", True)
+        rules = rules_for(options, layers)
+        self._secrets = Secrets(os.environ)
+        self._connector = Connector(options, self, self._secrets, lambda text: self.view.log(text))
+        model = self._connector.connect(layers)
+        toolbox = load_toolbox(layers, self.enter_context(Handlers(self._secrets)), self._secrets, remark)
+        approvals = approvals_for(options, toolbox, self._ask)
+        self.agent = Agent(model, toolbox, self.session.history, approvals, rules)
+        self.agent.check()
+        toolbox.handlers.warm([toolbox.tools[name] for name in toolbox.tools if name in toolbox.allowed])
+
+    def _ask(self, name: str, arguments: JsonObject) -> Answer | None:
+        return self.view.ask(name, arguments)
+
+    def _find_session(self) -> SessionInfo | None:
+        if self.options.continue_ and self.options.resume is not None:
+            raise UsageError("--continue and --resume cannot go together")
+        if self.options.resume is not None:
+            return find(self.options.resume)
+        return latest(self._command) if self.options.continue_ else None
+
+    def _start_session(self, resumed: SessionInfo | None) -> None:
+        self.session = Session(self._command, lambda text: self.view.log(f"warning: {text}"), resumed)
+        self.callback(self.session.close)
+
+    def _restorable(self) -> JsonObject:
+        """What resuming restores. It holds no key: that is looked up again."""
+        layers, settings, toolbox = self.layers, self.agent.model.settings, self.agent.toolbox
+        paths, named = tool_paths(layers)
+        local = layers.get("local")
+        values = {
+            "config": layers.config.path,
+            "profile": layers.profile,
+            "base_url": None if local else urls.shown(settings.base_url),
+            "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
+            "api": settings.api,
+            "model": settings.model,
+            "system": settings.system,
+            "tools": [os.path.abspath(path) for path in paths],
+            "tools_named": named and layers.get("tools_named", True),
+            "only": toolbox.only,
+            "bind": toolbox.bind or None,
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+
+def rules_for(options: Options, layers: Layers) -> Rules:
+    return Rules(
+        choice=options.tool_choice or "auto",
+        parallel=not options.no_parallel,
+        max_turns=int(layers.get("max_turns", 25)),
+        output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
+        fail_on_tool_error=options.fail_on_tool_error,
+    )
+
+
+def _restored(stored: JsonObject, options: Options) -> Layer | None:
+    """A session's settings, less those that no longer fit the flags."""
+    dropped: set[str] = set()
+    if options.profile or options.local:
+        dropped |= set(_ENDPOINT) - {"config"}
+    if options.base_url:
+        dropped.add("local")
+        if "base_url" in stored and (
+            vendor_of(stored["base_url"]) or vendor_of(urls.checked(options.base_url, "--base-url"))
+        ):
+            dropped.add("api")
+    if "***" in stored.get(
+        "base_url", ""
+    ):  # its password was not saved, so it has to come from where it came
+        dropped.add("base_url")
+    if options.no_tools:
+        dropped |= {"only", "bind"}
+    if options.tools:
+        dropped.add("tools_named")
+    if not os.path.exists(stored.get("config", "")) and "profile" not in stored.keys() - dropped:
+        dropped.add("config")
+    values = {name: value for name, value in stored.items() if name not in dropped}
+    return Layer("the session", values) if values else None

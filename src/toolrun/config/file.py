@@ -1,0 +1,184 @@
+"""Reading and checking the configuration file."""
+
+import os
+import re
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from toolrun import yamlfile
+from toolrun.config import urls
+from toolrun.diagnostics import Diagnostic, FileFaults
+from toolrun.errors import UsageError, did_you_mean
+from toolrun.messages import JsonObject
+from toolrun.tools.fileformat import (
+    COUNT,
+    FLAG,
+    MAPPING,
+    SECONDS,
+    TEXT,
+    TEXT_BY_NAME,
+    TEXTS,
+    Key,
+    Kind,
+    Mismatch,
+    read_keys,
+)
+from toolrun.wire import PATHS
+from toolrun.yamlfile import Place
+
+NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")
+# toolrun builds these from the conversation and the tool files.
+_OWN_FIELDS = ("messages", "input", "tools", "stream")
+
+
+class ConfigFile(NamedTuple):
+    path: str | None = None
+    defaults: JsonObject = {}  # noqa: RUF012
+    profiles: dict[str, JsonObject] = {}  # noqa: RUF012
+
+
+def default_path() -> str:
+    from platformdirs import user_config_dir
+
+    return os.path.join(user_config_dir("toolrun"), "config.yaml")
+
+
+def load(named: str | None) -> ConfigFile:
+    """The file that was named, else the user's own if there is one. Never one in the current folder."""
+    path = os.path.expanduser(named) if named else default_path()
+    if not os.path.lexists(path):
+        if named:
+            raise UsageError(f"there is no configuration file {named}", "`toolrun init --config` writes one")
+        return ConfigFile()
+    config, diagnostics = _read(path)
+    if diagnostics:
+        raise FileFaults(diagnostics)
+    return config
+
+
+def check_file(path: str) -> list[Diagnostic]:
+    return _read(path)[1]
+
+
+def _read(path: str) -> tuple[ConfigFile, list[Diagnostic]]:
+    file = yamlfile.read(path)
+    place, document = Place(file, 0), file.documents[0] if file.documents else {}
+    if len(file.documents) > 1:
+        Place(file, 1).refuse("a configuration file holds one document; remove the ---", "config")
+    defaults = _section(document, _FILE_KEYS, place)
+    profiles = {
+        name: _section({} if section is None else section, _PROFILE_KEYS, place.at("profiles", name))
+        for name, section in defaults.pop("profiles", {}).items()
+    }
+    if (chosen := defaults.get("profile")) and chosen not in profiles:
+        place.at("profile").refuse(
+            f'there is no profile "{chosen}"{did_you_mean(chosen, profiles)}', "config"
+        )
+    # The line may hold a key that was pasted in the wrong place.
+    diagnostics = [
+        found._replace(source="")
+        if re.search(r"(?i)key\W*[:=]|key_env|authorization", found.source)
+        else found
+        for found in file.diagnostics
+    ]
+    return ConfigFile(os.path.abspath(path), defaults, profiles), diagnostics
+
+
+def _section(section: Any, keys: dict[str, Key], place: Place) -> JsonObject:
+    if not isinstance(section, dict):
+        place.refuse('expected settings, one "name: value" a line', "config")
+        return {}
+    if "api_key" in section:
+        advice = "a key does not belong in this file; export it, and name the variable in api_key_env"
+        place.at("api_key").refuse(advice, "config", key=True)
+    values = read_keys({name: value for name, value in section.items() if name != "api_key"}, keys, place)
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _number(expected: str, accepts: Callable[[Any], bool]) -> Kind:
+    def convert(value: Any, place: Place) -> Any:
+        if type(value) not in (int, float) or not accepts(value):
+            raise Mismatch
+        return value
+
+    return Kind(expected, {}, convert)
+
+
+def _text(convert: Callable[[str, Place], Any]) -> Kind:
+    return Kind("text", {}, lambda value, place: convert(TEXT.convert(value, place).strip(), place))
+
+
+def _url(url: str, place: Place) -> str:
+    if fault := urls.problem(url):
+        place.refuse(f"base_url {fault}", "config")
+    return url
+
+
+def _one_of(choices: Collection[str], word: str, place: Place) -> str:
+    if word not in choices:
+        place.refuse(f'"{word}" is none of {", ".join(choices)}{did_you_mean(word, choices)}', "config")
+    return word
+
+
+def _variable_name(name: str, place: Place) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+        place.refuse(
+            "api_key_env takes a variable's bare name, such as GATEWAY_KEY, and not the key", "config"
+        )
+    return name
+
+
+def _list(value: Any, place: Place) -> list[str]:
+    texts = TEXTS.convert(value, place)
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _native(value: Any, place: Place) -> list[str]:
+    return [_one_of(NATIVE, word, place.at(index)) for index, word in enumerate(_list(value, place))]
+
+
+def _paths(value: Any, place: Place) -> list[str]:
+    folder = os.path.dirname(os.path.abspath(place.file.path))
+    return [os.path.normpath(os.path.join(folder, os.path.expanduser(path))) for path in _list(value, place)]
+
+
+def _prices(value: Any, place: Place) -> JsonObject:
+    price = Key(_number("a price per million tokens", lambda number: number >= 0), "")
+    keys = dict.fromkeys(("input", "cached", "cache_write", "output"), price)
+    prices = read_keys(MAPPING.convert(value, place), keys, place)
+    if not value.keys() >= {"input", "output"}:
+        place.refuse("prices needs both input and output", "config")
+    return prices
+
+
+def _extra_body(value: Any, place: Place) -> Any:
+    for name in MAPPING.convert(value, place).keys() & _OWN_FIELDS:
+        place.at(name).refuse(f'toolrun writes "{name}" itself, so extra_body cannot', "config", key=True)
+    return value
+
+
+_PROFILE_KINDS = {
+    "base_url": _text(_url),
+    "model": _text(lambda name, place: name),
+    "api": _text(lambda word, place: _one_of(PATHS, word, place)),
+    "api_key_env": _text(_variable_name),
+    "native": Kind("a list of features", {}, _native),
+    "prices": Kind("a mapping of prices", {}, _prices),
+    "system": TEXT,
+    "tools": Kind("a path or a list of paths", {}, _paths),
+    "headers": TEXT_BY_NAME,
+    "extra_body": Kind("a mapping", {}, _extra_body),
+    "idle_timeout": SECONDS,
+    "retries": _number("a whole number from 0 to 100", lambda number: number in range(101)),
+    "max_turns": COUNT,
+    "max_tokens": COUNT,
+    "temperature": _number("a number, 0 or more", lambda number: number >= 0),
+    "reasoning_effort": TEXT,
+    "save": FLAG,
+}
+_PROFILE_KEYS = {name: Key(kind, "", nullable=True) for name, kind in _PROFILE_KINDS.items()}
+_FILE_KEYS = {
+    **_PROFILE_KEYS,
+    "profile": Key(TEXT, "", nullable=True),
+    "profiles": Key(MAPPING, "", nullable=True),
+}

@@ -1,0 +1,232 @@
+"""The endpoint and the model that a run uses, and which key may go there."""
+
+import re
+from typing import Any, NamedTuple
+
+from toolrun.config import urls
+from toolrun.config.file import NATIVE
+from toolrun.config.layers import Layers
+from toolrun.errors import UsageError
+from toolrun.messages import JsonObject, Usage
+from toolrun.secrets import expand, looks_secret
+
+
+class Vendor(NamedTuple):
+    url: str
+    api: str
+    model: str
+    key_variable: str
+    url_variable: str
+    native: tuple[str, ...]
+    habits: tuple[str, ...]  # optional fields that only this host is known to take
+
+
+OPENAI = Vendor(
+    url="https://api.openai.com/v1",
+    api="responses",
+    model="gpt-5.6",
+    key_variable="OPENAI_API_KEY",
+    url_variable="OPENAI_BASE_URL",
+    native=NATIVE,
+    habits=("prompt_cache_key", "max_completion_tokens", "output_schema_with_tools"),
+)
+ANTHROPIC = Vendor(
+    url="https://api.anthropic.com",
+    api="messages",
+    model="claude-sonnet-5-6",
+    key_variable="ANTHROPIC_API_KEY",
+    url_variable="ANTHROPIC_BASE_URL",
+    native=("tool_search",),
+    habits=("cache_control", "output_schema_with_tools"),
+)
+VENDORS = (OPENAI, ANTHROPIC)
+
+
+class Settings(NamedTuple):
+    base_url: str
+    api: str
+    model: str
+    vendor: Vendor | None
+    native: frozenset[str]
+    extra_body: JsonObject
+    prices: dict[str, float] | None
+    system: str
+    stream: bool
+    idle_timeout: float
+    retries: int
+    max_tokens: int | None
+    temperature: float | None
+    reasoning_effort: str | None
+
+    @property
+    def url(self) -> str:
+        return urls.request_url(self.base_url, self.api)
+
+    def priced(self, usage: Usage) -> Usage:
+        if not self.prices or usage.input_tokens is None or usage.output_tokens is None:
+            return usage
+        cached, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+        tokens = {
+            "input": max(0, usage.input_tokens - cached - written),
+            "cached": cached,
+            "cache_write": written,
+            "output": usage.output_tokens,
+        }
+        cost = sum(count * self.prices.get(kind, self.prices["input"]) for kind, count in tokens.items())
+        return usage._replace(cost=cost / 1e6)
+
+
+class Credentials(NamedTuple):
+    key: str | None
+    variable: str  # where the key is, or would be
+    headers: dict[str, str]
+
+    @property
+    def hint(self) -> str:
+        """For when the endpoint refuses them."""
+        if self.key:
+            return f"check the key in {self.variable}"
+        return (
+            f"no key was sent; export {self.variable}, or name another variable in the profile's api_key_env"
+        )
+
+    def secrets(self) -> dict[str, str]:
+        """By name, the values that must never be shown, saved or given to a handler."""
+        found = {
+            name: value.split()[-1]
+            for name, value in self.headers.items()
+            if value and looks_secret(name, value)
+        }
+        return found | ({self.variable: self.key} if self.key else {})
+
+
+def vendor_of(url: str) -> Vendor | None:
+    return next((vendor for vendor in VENDORS if urls.origin(vendor.url) == urls.origin(url)), None)
+
+
+def resolve(layers: Layers) -> Settings:
+    base_url, api = endpoint_of(layers)
+    vendor = vendor_of(base_url)
+    model = layers.get("model") or (vendor and vendor.model)
+    if not model:
+        hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
+        raise UsageError(f"no model is named for {urls.shown(base_url)}", hint)
+
+    def for_this_origin(name: str, default: Any) -> Any:
+        layer = layers.find(name, base_url)
+        return layer.values[name] if layer else default
+
+    priced = layers.find("prices")
+    return Settings(
+        base_url=base_url,
+        api=api,
+        model=model,
+        vendor=vendor,
+        native=frozenset(for_this_origin("native", vendor.native if vendor else ())),
+        extra_body=for_this_origin("extra_body", {}),
+        # Prices that stand beside a model's name would be wrong for another model.
+        prices=priced.values["prices"] if priced and priced.values.get("model", model) == model else None,
+        system=layers.get("system", ""),
+        stream=layers.get("stream", True),
+        idle_timeout=layers.get("idle_timeout", 600),
+        retries=int(layers.get("retries", 3)),
+        max_tokens=int(layers.get("max_tokens", 0)) or None,
+        temperature=layers.get("temperature"),
+        reasoning_effort=layers.get("reasoning_effort") or None,
+    )
+
+
+def endpoint_of(layers: Layers) -> tuple[str, str]:
+    """The base URL and the API."""
+    api, environ = layers.get("api"), layers.environ
+    if layer := layers.find("base_url"):
+        url = urls.checked(layer.values["base_url"], f"base_url from {layer.source}")
+    else:
+        default = _default_vendor(layers)
+        url = urls.checked(environ.get(default.url_variable) or default.url, f"${default.url_variable}")
+        api = api or (default is ANTHROPIC and default.api)
+    vendor = vendor_of(url)
+    if vendor and url.rstrip("/") + "/v1" == vendor.url:
+        url = vendor.url
+    return url, api or urls.api_in(url) or (vendor.api if vendor else "chat")
+
+
+def _default_vendor(layers: Layers) -> Vendor:
+    if api := layers.get("api"):
+        return ANTHROPIC if api == ANTHROPIC.api else OPENAI
+    is_set = layers.environ.get
+    only_its_key = is_set(ANTHROPIC.key_variable) and not is_set(OPENAI.key_variable)
+    # Whoever points OPENAI_BASE_URL at a local server does not mean a stray key to overrule it.
+    if is_set(OPENAI.url_variable) and not is_set(ANTHROPIC.url_variable):
+        return OPENAI
+    only_its_url = is_set(ANTHROPIC.url_variable) and not (
+        is_set(OPENAI.url_variable) or is_set(OPENAI.key_variable)
+    )
+    return ANTHROPIC if only_its_key or only_its_url else OPENAI
+
+
+def credentials_for(layers: Layers, settings: Settings) -> Credentials:
+    headers = _headers(layers, settings.base_url)
+    variable, named_by = _key_variable(layers, settings)
+    key = layers.environ.get(variable, "").strip() or None
+    if key and not re.fullmatch(r"[ -~]+", key):
+        raise UsageError(
+            f"{variable} holds a line break or a character that no key has", "copy the key again"
+        )
+    if not key and named_by:
+        raise UsageError(f"{variable} is not set, and {named_by} takes its key from it", f"export {variable}")
+    if (
+        not key
+        and settings.vendor
+        and not {"authorization", "x-api-key"} & {name.lower() for name in headers}
+    ):
+        advice = f"export {variable}; or name another endpoint with --base-url and -m; or try `toolrun demo`"
+        raise UsageError(
+            f"no API key for {settings.base_url}: {variable} is not set", layers.no_config_hint(advice)
+        )
+    return Credentials(key, variable, headers)
+
+
+def key_variables(layers: Layers) -> dict[str, str]:
+    """Every profile's key. One that is not in use is no less secret."""
+    sections = [layers.config.defaults, *layers.config.profiles.values()]
+    names = {section["api_key_env"] for section in sections if "api_key_env" in section}
+    return {name: layers.environ[name] for name in sorted(names) if layers.environ.get(name)}
+
+
+def _key_variable(layers: Layers, settings: Settings) -> tuple[str, str | None]:
+    """The variable to take the key from, and the source that names it, if one does."""
+    environ, here = layers.environ, urls.origin(settings.base_url)
+
+    def is_home(vendor: Vendor) -> bool:
+        other = environ.get(vendor.url_variable, "").strip()
+        return settings.vendor is vendor or bool(
+            other and not urls.problem(other) and urls.origin(other) == here
+        )
+
+    if layer := layers.find("api_key_env", settings.base_url):
+        name = layer.values["api_key_env"]
+        # A vendor's key leaves its home only if the file names the URL that it is for.
+        if layer.home or all(is_home(vendor) for vendor in VENDORS if vendor.key_variable == name):
+            return name, layer.source
+    if environ.get("TOOLRUN_API_KEY", "").strip():
+        return "TOOLRUN_API_KEY", None
+    homes = [
+        vendor.key_variable
+        for vendor in VENDORS[:: -1 if settings.api == "messages" else 1]
+        if is_home(vendor)
+    ]
+    return next(filter(environ.get, homes), homes[0] if homes else "TOOLRUN_API_KEY"), None
+
+
+def _headers(layers: Layers, base_url: str) -> dict[str, str]:
+    layer = layers.find("headers", base_url)
+    headers = {}
+    for name, template in layer.values["headers"].items() if layer else ():
+        where = f"the header {name} in {layer and layer.source}"
+        headers[name] = value = expand(template, layers.environ, where).strip()
+        if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and re.fullmatch(r"[ -~\t]*", value)):
+            raise UsageError(
+                f"{where} holds a line break or another character that HTTP does not allow there"
+            )
+    return headers

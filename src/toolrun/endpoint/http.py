@@ -1,0 +1,180 @@
+"""One pool of connections to one endpoint."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from toolrun import __version__
+from toolrun.config import urls
+from toolrun.endpoint.failures import Failure
+from toolrun.endpoint.transport import Response
+from toolrun.errors import UsageError
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+_CONNECT_TIMEOUT = 10
+_MAX_REDIRECTS = 5
+_DRAIN_PATIENCE = 0.1  # seconds
+
+# httpx imports its own command line, and with it click, rich and pygments, if it can: 40 ms.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+
+class Http:
+    """Safe to share between threads. httpx is imported when the first request is sent."""
+
+    def __init__(self, url: str, headers: dict[str, str], idle_timeout: float) -> None:
+        self._url, self._idle_timeout = url, idle_timeout
+        own = {"content-type": "application/json", "user-agent": f"toolrun/{__version__}"}
+        self.headers = own | {name.lower(): value for name, value in headers.items()}
+        self._lock = threading.Lock()
+        self._client: httpx.Client | None = None
+        self._not_before = 0.0
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+
+    def pause(self, seconds: float, everyone: bool) -> None:
+        if everyone:
+            self._not_before = max(self._not_before, time.monotonic() + seconds)
+        time.sleep(seconds)
+
+    @contextmanager
+    def send(self, body: bytes | None, url: str | None = None) -> Iterator[Response]:
+        """POST the body; or, with none, GET."""
+        while (wait := self._not_before - time.monotonic()) > 0:
+            time.sleep(wait)
+        with self._translating():
+            response = self._open(body, url or self._url)
+        chunks = self._chunks(response)
+        try:
+            yield Response(response.status_code, response.headers, chunks)
+            _drain(chunks, response)
+        finally:
+            response.close()
+
+    def _open(self, body: bytes | None, url: str) -> "httpx.Response":
+        client = self._connect()
+        request = client.build_request("GET" if body is None else "POST", url, content=body)
+        for _ in range(_MAX_REDIRECTS):
+            response = client.send(request, stream=True)
+            if not (following := response.next_request):
+                return response
+            response.close()
+            target = str(following.url)
+            # Another origin must get neither the key nor the conversation, and only these keep the body.
+            if urls.origin(target) != urls.origin(str(request.url)) or response.status_code not in (307, 308):
+                raise Failure(
+                    f"redirected ({response.status_code}) to {urls.shown(target)}",
+                    "toolrun does not follow that; if you trust the address, make it the base URL",
+                )
+            request = following
+        raise Failure("redirected in a circle")
+
+    def _chunks(self, response: "httpx.Response") -> Iterator[bytes]:
+        with self._translating():
+            yield from response.iter_bytes()
+
+    def _connect(self) -> "httpx.Client":
+        import ssl
+
+        import httpx
+
+        with self._lock:
+            try:
+                self._client = self._client or httpx.Client(
+                    headers=self.headers,
+                    # Loading the certificates takes 20 ms. A context with none trusts nobody.
+                    verify=_trust()
+                    if self._url.lower().startswith("https")
+                    else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
+                    timeout=httpx.Timeout(
+                        self._idle_timeout, connect=min(_CONNECT_TIMEOUT, self._idle_timeout)
+                    ),
+                    limits=httpx.Limits(
+                        max_connections=None, max_keepalive_connections=None, keepalive_expiry=60
+                    ),
+                )
+            except (ImportError, ValueError, httpx.InvalidURL) as error:
+                raise UsageError(
+                    f"cannot use the proxy: {error}", "check HTTPS_PROXY, ALL_PROXY and NO_PROXY"
+                ) from None
+            return self._client
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        import httpx
+
+        try:
+            yield
+        except (httpx.ReadTimeout, httpx.WriteTimeout):
+            silence = f"was silent for {self._idle_timeout:g} s"
+            raise Failure(silence, "if the model is only slow, raise --idle-timeout", passing=True) from None
+        except httpx.ProxyError as error:
+            raise Failure(f"was refused by the proxy: {error}", "check HTTPS_PROXY and NO_PROXY") from None
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise _connect_failure(str(error)) from None
+        except (httpx.TransportError, httpx.DecodingError) as error:
+            raise Failure(f"lost its connection: {error or type(error).__name__}", passing=True) from None
+        except httpx.InvalidURL as error:
+            raise Failure(f"has no valid URL: {error}") from None
+
+
+def _connect_failure(reason: str) -> Failure:
+    if "CERTIFICATE" in reason:
+        hint = "if a private authority signed it, point SSL_CERT_FILE at that authority's certificate"
+        return Failure(f"met a certificate that cannot be trusted: {reason}", hint)
+    if "[SSL" in reason and "EOF" not in reason:
+        return Failure(f"could not start TLS: {reason}", "if the server speaks plain HTTP, use http://")
+    return Failure(
+        f"could not connect: {reason}", "is the server running, and is the base URL right?", passing=True
+    )
+
+
+def _trust() -> "ssl.SSLContext":
+    import ssl
+
+    import httpx
+
+    variables = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+    variable = next(filter(os.environ.get, variables), None)
+    try:
+        return (
+            ssl.create_default_context(cafile=os.environ[variable])
+            if variable
+            else httpx.create_ssl_context()
+        )
+    except OSError as error:
+        raise UsageError(
+            f"cannot load the certificates that {variable or 'SSL_CERT_DIR'} names: {error}"
+        ) from None
+
+
+def _drain(chunks: Iterator[bytes], response: "httpx.Response") -> None:
+    """Read past the reply's last event, so that the connection can be used again.
+
+    Some servers keep the body open after that event, so this waits only briefly, on a thread.
+    """
+    import socket
+
+    def read_to_end() -> None:
+        with suppress(Failure):
+            deque(chunks, maxlen=0)
+
+    if not response.is_closed:
+        reader = threading.Thread(target=read_to_end, daemon=True)
+        reader.start()
+        reader.join(_DRAIN_PATIENCE)
+        if reader.is_alive() and not response.is_closed:
+            with suppress(OSError):
+                response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
+            reader.join(_DRAIN_PATIENCE)

@@ -1,0 +1,91 @@
+"""The loop: ask the model, run its calls, and repeat until it answers."""
+
+import re
+from collections.abc import Generator
+from typing import Any
+
+from toolrun.errors import ContextOverflow, EndpointError, Incomplete, ToolrunError, TurnLimit
+from toolrun.events import Event, TurnFinished, TurnStarted
+from toolrun.messages import Message
+from toolrun.model import Dialogue
+from toolrun.output_schema import Mismatch
+from toolrun.tools.approval import Approvals
+from toolrun.tools.offer import MODES
+from toolrun.tools.schedule import Schedule
+from toolrun.wire.reader import Reply
+
+
+def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator[Event, None, Any]:
+    """Returns the answer. `choice` is for the first request; after it, only "none" still holds."""
+    history, rules = dialogue.history, dialogue.rules
+    corrected = False
+    for turn in range(1, rules.max_turns + 1):
+        yield TurnStarted(turn)
+        with Schedule(turn, dialogue, approvals, choice) as schedule:
+            reply = yield from schedule.watch(dialogue.ask(turn, choice))
+            calls = reply.message.calls
+            if fault := _fault(reply, dialogue):
+                schedule.stop()
+                _keep_unusable(reply, dialogue)
+            else:
+                history.add(reply.message, reply.usage)
+                yield from schedule.run(calls)
+        yield TurnFinished(turn, reply.usage, reply.citations)
+        if fault := fault or _missing_call(reply, choice):
+            raise fault
+        choice = "none" if choice == "none" else "auto"
+        if calls or reply.ending == "paused":
+            continue
+        try:
+            return rules.output_schema.parse(reply.answer) if rules.output_schema else reply.answer
+        except Mismatch as mismatch:
+            if corrected:
+                raise Incomplete(f"the answer does not match the output schema: {mismatch}") from None
+            corrected = True
+            request = f"That answer does not match the schema: {mismatch}. Give only the corrected JSON."
+            history.add(Message("user", request, automatic=True))
+    raise TurnLimit(f"there was no final answer after {rules.max_turns} turns", "raise --max-turns")
+
+
+def _fault(reply: Reply, dialogue: Dialogue) -> ToolrunError | None:
+    """Why nothing in this reply may be run or taken as the answer."""
+    match reply.ending:
+        case "token_limit":
+            return Incomplete("the reply was cut off at the token limit", "raise max_tokens in the profile")
+        case "context_limit":
+            return ContextOverflow("the reply was cut off, because the model's context is full")
+        case "refused":
+            return Incomplete(f"the model refused to answer: {reply.detail}")
+        case "other":
+            return Incomplete(f"the reply ended early, with the reason {reply.detail}")
+    if reply.message.calls or reply.ending == "paused":
+        return None
+    if not (answer := reply.answer.strip()):
+        return Incomplete("the model's reply is empty")
+    markup = r"<tool_call>.*</tool_call>|<tool_call>\s*[{<].*|<function=.*|\[TOOL_CALLS\].*|<\|tool_calls?_.*"
+    if dialogue.offer.toolbox.tools and answer[0] in "<[" and re.fullmatch(markup, answer, re.DOTALL):
+        return EndpointError(
+            f"the server did not parse the model's tool call, and sent it as text: {answer[:200]}",
+            "turn on its tool parser: --jinja for llama.cpp, --enable-auto-tool-choice for vLLM",
+        )
+    return None
+
+
+def _keep_unusable(reply: Reply, dialogue: Dialogue) -> None:
+    """What was cut off stays, so that the model can be asked to go on. A refusal would only breed more."""
+    message = reply.message
+    if reply.ending in ("token_limit", "context_limit") and (message.text or message.calls):
+        dialogue.history.add(message._replace(opaque=None), reply.usage)
+        dialogue.history.settle(
+            "skipped", "The call was not run, because the reply was cut off at the token limit."
+        )
+
+
+def _missing_call(reply: Reply, choice: str) -> ToolrunError | None:
+    called = {call.name for call in reply.message.calls} | set(reply.builtins)
+    hint = "some endpoints ignore a tool choice; say in the prompt too that the tool is to be used"
+    if choice == "required" and not called:
+        return Incomplete("a tool call was required, but the model made none", hint)
+    if choice not in MODES and choice not in called and not reply.builtins:
+        return Incomplete(f"a call to {choice} was required, but the model did not make it", hint)
+    return None

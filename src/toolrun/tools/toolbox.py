@@ -1,0 +1,116 @@
+"""The loaded tools, and the one path by which any call to them is checked and run."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from toolrun.errors import UsageError, did_you_mean
+from toolrun.handlers import Handlers
+from toolrun.messages import JsonObject
+from toolrun.secrets import Secrets
+from toolrun.tools.approval import matches
+from toolrun.tools.assignments import parse_value
+from toolrun.tools.tool import Tool
+
+if TYPE_CHECKING:
+    from toolrun.tools.arguments import ArgumentChecker
+
+
+class Refused(Exception):
+    """A call that must not run. The message says what to correct."""
+
+
+class Toolbox:
+    """`bind` holds values as typed on a command line, or else as JSON values that are not text."""
+
+    def __init__(
+        self,
+        tools: Sequence[Tool],
+        handlers: Handlers,
+        secrets: Secrets,
+        only: Sequence[str] | None = None,
+        bind: JsonObject | None = None,
+    ) -> None:
+        self.tools = {tool.name: tool for tool in tools}
+        self.handlers, self.secrets = handlers, secrets
+        self.only, self.bind = only, bind or {}
+        self.require_matches("--only", only or ())
+        self.allowed = {name for name in self.tools if only is None or matches(name, only)}
+        self._checkers: dict[str, ArgumentChecker] = {}
+        self._bound: dict[str, JsonObject] = {}
+        for name, value in self.bind.items():
+            self._bind(name, value)
+
+    def narrowed(self, only: Sequence[str] | None, bind: JsonObject | None = None) -> "Toolbox":
+        """The same tools with another `--only`, and perhaps more bound values."""
+        return Toolbox(list(self.tools.values()), self.handlers, self.secrets, only, self.bind | (bind or {}))
+
+    def require_matches(self, option: str, patterns: Sequence[str]) -> None:
+        names = self.tools
+        for pattern in patterns:
+            if not any(matches(name, [pattern]) for name in names):
+                message = f'{option} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
+                raise UsageError(message, "`toolrun list` shows their names")
+
+    def named(self, name: str) -> Tool:
+        """The tool that a user means."""
+        if tool := self.tools.get(name) or self.tools.get(name.replace("__", ".", 1)):
+            return tool
+        hint = "`toolrun list` shows their names" if self.tools else "no tools are loaded; name some with -t"
+        raise UsageError(f'there is no tool "{name}"{did_you_mean(name, self.tools)}', hint)
+
+    def parameters(self, tool: Tool) -> JsonObject:
+        """The schema that a model sees: without the bound parameters."""
+        bound, schema = self._bound.get(tool.name), tool.parameters
+        if not bound:
+            return schema
+        schema = schema | {"properties": {n: p for n, p in schema["properties"].items() if n not in bound}}
+        if isinstance(schema.get("required"), list):
+            schema["required"] = [name for name in schema["required"] if name not in bound]
+        return schema
+
+    def check(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
+        """What the handler gets for this JSON text. Raises Refused."""
+        from toolrun.tools.arguments import ArgumentChecker, BadArguments, parse_arguments
+
+        if tool.name in self.tools and tool.name not in self.allowed:
+            raise Refused("it is not allowed in this run")
+        if not (checker := self._checkers.get(tool.name)):
+            checker = self._checkers[tool.name] = ArgumentChecker(tool.parameters)
+        try:
+            given = parse_arguments(arguments)
+            prepared = checker.prepare(given | self._bound.get(tool.name, {}), strict_nulls)
+        except BadArguments as error:
+            raise Refused(str(error)) from None
+        # An escape such as \u005b could hide a mask in the text as it came.
+        if mask := self.secrets.holds_mask(json.dumps(given) if "\\u" in arguments else arguments):
+            raise Refused(
+                f"its arguments hold {mask}, which hides a secret and is not its value; leave that part out"
+            )
+        if tool.grammar:
+            from toolrun.tools.grammar import mismatch
+
+            if problem := mismatch(tool.grammar, prepared["input"]):
+                raise Refused(problem)
+        return prepared
+
+    def _bind(self, name: str, value: Any) -> None:
+        from toolrun.tools.arguments import check
+
+        takers = [tool for tool in self.tools.values() if name in _properties(tool)]
+        if not takers:
+            known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
+            raise UsageError(f'--bind "{name}" is a parameter of no tool{did_you_mean(name, known)}')
+        for tool in takers:
+            parsed = parse_value(tool.parameters, name, value) if isinstance(value, str) else value
+            definitions = {
+                key: tool.parameters[key] for key in tool.parameters.keys() & {"$defs", "definitions"}
+            }
+            schema = {"properties": {name: _properties(tool)[name]}, **definitions}
+            if tool.name in self.allowed and (problems := check(schema, {name: parsed})):
+                raise UsageError(f"--bind does not suit {tool.name} ({tool.location}): {'; '.join(problems)}")
+            self._bound.setdefault(tool.name, {})[name] = parsed
+
+
+def _properties(tool: Tool) -> JsonObject:
+    return tool.parameters.get("properties", {}) if tool.kind == "function" else {}
