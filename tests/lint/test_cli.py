@@ -109,6 +109,7 @@ def test_the_configuration_is_checked_and_names_the_tools(toolrun):
     assert toolrun("validate", "--config", "good.yaml", "--json", code=0).json["tools"] == 1
     assert toolrun("validate", "--json", env={"TOOLRUN_TOOLS": "kit"}, code=0).json["tools"] == 1
     assert "bad.yaml:1:1: error" in toolrun("validate", "kit", "--config", "bad.yaml", code=1).stdout
+    assert toolrun("validate", "--config", "bad.yaml", "--json", code=1).json["errors"] == 1
 
 
 def test_nothing_is_run_imported_or_fetched(toolrun, server):

@@ -94,6 +94,9 @@ PROPERTIES = {
     "a: {enum: [1, 2], default: true}": "warning bad-default",
     "a: {type: [string, 'null'], default: null}": None,
     "a: {type: integer, default: 5.0}": None,
+    "a: {properties: {b: {}}, default: {}}": None,
+    "a: {properties: {b: {}}, required: [b], default: {}}": "warning bad-default: is required",
+    "a: {$ref: '#/properties/b', default: 1}\nb: {type: string}": "warning bad-default: quote it",
     "a:\n  description: The # of rows": "warning cut-by-comment: quote the whole text",
     "a:\n  description: Like ticket #7 was": "warning cut-by-comment",
     "a:\n  description: F# source  # a real comment": None,
@@ -287,6 +290,7 @@ def test_a_fault_at_the_root_does_not_hide_those_below(check):
 
 def test_a_built_in_tool_must_be_one_that_the_provider_runs(check):
     assert_findings(check("type: web_fetch_20250910"), None)
+    assert_findings(check("type: group\ntools: []"), "error bad-builtin: namespace")
     assert_findings(check("type: bash_20250124"), "error bad-builtin: cannot execute")
     assert_findings(
         check("type: tool\nparameters: {properties: {a: {}}}"), "error bad-builtin: type: function"

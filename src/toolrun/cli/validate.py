@@ -16,7 +16,6 @@ from toolrun.lint.rule import why_not_ignorable
 
 app = typer.Typer(add_completion=False)
 
-_DEFAULT_FOLDER = "tools.d"
 Format = Literal["text", "json", "github", "sarif"]
 
 
@@ -57,7 +56,7 @@ def validate(
     report = lint.validate(paths, [provider.value for provider in target or [Provider.openai]], ignored)
     report = report._replace(diagnostics=config_faults + report.diagnostics)
     if not report.files and not report.diagnostics:
-        where = ", ".join(paths or [_DEFAULT_FOLDER])
+        where = ", ".join(paths) or "./tools.d"
         raise UsageError(f"found no tool files in {where}", "name a path, or start with `toolrun init`")
     _print(report, "json" if options.json else format_)
     if report.count_of("error") or (fail_on == "warning" and report.diagnostics):
@@ -73,11 +72,11 @@ def _check_config(path: str) -> list[Diagnostic]:
 
 
 def _default_paths(options: Options, config_is_broken: bool) -> list[str]:
-    from toolrun.config.layers import Layers
+    from toolrun.cli.setup import layers_for, tool_paths
 
-    flags = {"config": options.config, "profile": options.profile}
-    configured: list[str] | None = None if config_is_broken else Layers(flags).get("tools")
-    return configured or ([_DEFAULT_FOLDER] if os.path.lexists(_DEFAULT_FOLDER) else [])
+    if config_is_broken:  # it names no tools, and must not keep the others from being checked
+        options = options._replace(config=os.devnull, profile=None)
+    return tool_paths(layers_for(options))[0]
 
 
 def _print(report: lint.Report, format_: Format) -> None:

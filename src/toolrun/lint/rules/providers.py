@@ -142,9 +142,11 @@ def bad_builtin(subject: Subject) -> Findings:
     schema = definition.get("parameters") or definition.get("input_schema")
     if _needs_the_client(definition):
         yield error(place, f"toolrun cannot execute {kind}; write it as a function tool with a handler")
-    elif "function" in definition or (isinstance(schema, dict) and "properties" in schema):
+    elif definition.keys() & {"function", "custom", "tools"} or (
+        isinstance(schema, dict) and "properties" in schema
+    ):
         message = f"type {kind} is sent as a provider's built-in tool, but this looks like one of your own"
-        yield error(place, f'{message}; write "type: function" and add a handler')
+        yield error(place, f'{message}; write "type: function", "custom" or "namespace"')
 
 
 @on_tool("long-description")

@@ -56,7 +56,8 @@ def _needs_quotes(schema: JsonObject, value: Any) -> bool:
 
 
 def _plainly_fits(schema: Any, value: Any) -> bool:
-    if not isinstance(schema, dict) or not schema.keys() <= _PLAIN or not _has_type(schema, value):
+    plain = _PLAIN | {"properties", "additionalProperties"} if value == {} else _PLAIN
+    if not isinstance(schema, dict) or not schema.keys() <= plain or not _has_type(schema, value):
         return False
     members = schema.get("enum", [value])
     if not isinstance(members, list) or not any(
