@@ -297,6 +297,12 @@ def test_a_built_in_tool_must_be_one_that_the_provider_runs(check):
     )
 
 
+def test_a_name_that_is_too_long_only_with_its_namespace_is_a_warning(check):
+    text = f"type: namespace\ntools: [{{name: {'n' * 64}, handler: {{shell: date}}}}]"
+
+    assert_findings(check(text), "warning provider-name: sees it cut")
+
+
 def test_two_parameters_may_not_share_a_variable(check):
     assert_findings(check(with_property("dry-run: {}\ndry_run: {}")), "error variable-clash: $ARG_DRY_RUN")
 

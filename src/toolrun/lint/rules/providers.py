@@ -34,10 +34,9 @@ def tool_name(subject: Subject) -> Findings:
         return
     strictest = min(subject.targets, key=lambda target: (_NAME_LENGTHS[target], target))
     if len(name) > (limit := _NAME_LENGTHS[strictest]):
-        message = (
-            f"{quoted(name)} has {len(name)} characters and {_NAMES[strictest]} allows {limit}; shorten it"
-        )
-        yield error(place, message)
+        length = f"{quoted(name)} has {len(name)} characters and {_NAMES[strictest]} allows {limit}"
+        message = f"{length}; shorten it, or the model sees it cut"
+        yield finding(place, message, is_error=len(subject.tool.short_name) > limit)
     if "gemini" in subject.targets and name[0] in "0123456789-":
         yield error(place, 'Gemini needs a name that starts with a letter or "_"')
 
