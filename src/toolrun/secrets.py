@@ -10,11 +10,13 @@ from toolrun.errors import UsageError
 MIN_MASKED_LENGTH = 12  # a shorter value turns up in ordinary text too often
 
 # KEY and TOKEN count only as whole words: KEYBOARD_LAYOUT and TOKENIZERS_PARALLELISM are harmless.
+# So is GIT_CONFIG_KEY_0, without which git refuses to run.
 _SECRET_NAME = (
     r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE|AUTH)_?(KEY|TOKEN)(?!S?[A-Z])"
-    r"|(^|_)TOKEN(_|\d|$)|(^|_)(KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE)_?\d*$|_PWD$|_WEBHOOK(_URL)?$"
+    r"|(^|_)TOKEN(_|\d|$)|(^|_)(?<!^GIT_CONFIG_)(KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE)_?\d*$"
+    r"|_PWD$|_WEBHOOK(_URL)?$"
 )
-_URL_PASSWORD = r"://[^/@:\s]*:([^/\s]+)@"
+_URL_PASSWORD = r"://[^/@:\s]*:(?!\d+[?#])([^/\s]+)@"
 
 
 def looks_secret(name: str, value: str) -> bool:

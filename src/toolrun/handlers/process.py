@@ -62,17 +62,26 @@ class Process:
                 if job.live.due <= time.monotonic():
                     job.live.flush()
 
-        with job.cancel.calling(self._wake):
-            pump(job.deadline, lambda: answered() or self.status is not None or job.cancel.cancelled)
+        def stop() -> None:
+            targets = family([self._popen.pid])
+            try:
+                send([target for target in targets if target < 0], signal.SIGTERM)
+                pump(time.monotonic() + GRACE, lambda: not self._open)
+            finally:
+                send(targets | family([self._popen.pid]), signal.SIGKILL)
+
+        try:
+            with job.cancel.calling(self._wake):
+                pump(job.deadline, lambda: answered() or self.status is not None or job.cancel.cancelled)
+        except KeyboardInterrupt:  # a signal, when the call runs in the main thread
+            stop()
+            raise
         if answered():
             self._transfer(readers, 0)  # what it printed just before
         elif self.status is not None:
             pump(time.monotonic() + GRACE, lambda: not self._open)
         else:
-            targets = family([self._popen.pid])
-            send([target for target in targets if target < 0], signal.SIGTERM)
-            pump(time.monotonic() + GRACE, lambda: not self._open)
-            send(targets | family([self._popen.pid]), signal.SIGKILL)
+            stop()
             raise job.stopped()
 
     def hang_up(self) -> None:

@@ -16,6 +16,7 @@ if __name__ == "__main__" and os.path.realpath(sys.path[0]) == os.path.dirname(o
     del sys.path[0]  # toolrun's own modules must not hide a handler's
 
 import json
+from contextlib import suppress
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,8 +24,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 PIECE = 1 << 15  # characters of the result in one message
+NOT_LOADED = "could not be loaded"
+RAISED = "failed with an exception"
+
 modules: dict[Any, Any] = {}
 event_loop: Any = None
+environ = dict(os.environ)  # what each call starts with
 
 
 def main() -> None:
@@ -33,10 +38,8 @@ def main() -> None:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    stream: Any = sys.stderr
-    stream.reconfigure(encoding="utf-8", errors="backslashreplace", line_buffering=True)
     add_import_folder(sys.argv.pop())
-    pid, folder, environ = os.getpid(), os.open(".", os.O_RDONLY), dict(os.environ)
+    pid, folder = os.getpid(), os.getcwd()
 
     def send(**fields: Any) -> None:
         if os.getpid() != pid:  # the handler forked, and its child came back here
@@ -45,12 +48,15 @@ def main() -> None:
         replies.flush()
 
     for line in requests:
+        os.chdir(folder)
         send(started=True)
-        sys.stdout = sys.stderr = stream
+        # A new one each time, because a handler may have closed or rewrapped the last.
+        sys.stdout = sys.stderr = stream = open(2, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
         failure = answer(json.loads(line), send)
-        stream.flush()
+        for each in (stream, sys.stdout):
+            with suppress(ValueError, AttributeError):
+                each.flush()
         send(failure=failure)
-        os.fchdir(folder)
         if dict(os.environ) != environ:
             os.environ.clear()
             os.environ.update(environ)
@@ -65,12 +71,13 @@ def add_import_folder(folder: str) -> None:
 
 def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
     """Make the call and send its result. Returns what went wrong, if anything did."""
-    failure: str | None = "could not be loaded"
+    failure: str | None = NOT_LOADED
     try:
         function = load(request)
+        environ.update(os.environ)  # a module that reads a .env file does so only once
         failure = "was not run: its arguments do not fit the function's types"
         arguments = convert_fields(request["arguments"], getattr(function, "__wrapped__", function))
-        failure = "failed with an exception"
+        failure = RAISED
         value = finish(function(**arguments))
         failure = "ran, but its result cannot be written as JSON"
         paths = value if isinstance(value, (list, tuple)) else [value]
@@ -82,23 +89,25 @@ def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
     except SystemExit as stop:
         text, failure = "" if stop.code is None else f"sys.exit({stop.code!r})", "failed: it tried to exit"
     except BaseException as error:
-        text = describe(error)
+        text = describe(error, with_frames=failure in (NOT_LOADED, RAISED))
     for start in range(0, len(text), PIECE):
         send(text=text[start : start + PIECE])
     return failure
 
 
 def load(request: dict[str, Any]) -> Any:
-    if "module" in request:
-        add_import_folder(os.getcwd())
-        __import__(request["module"])
-        found = sys.modules[request["module"]]
-    else:
-        file = request.get("file")
-        key = (file, os.stat(file).st_mtime_ns) if file else request["source"]
-        if key not in modules:
-            modules[key] = load_file(file) if file else load_source(request["source"], request["name"])
-        found = modules[key]
+    file, module, source = map(request.get, ("file", "module", "source"))
+    key = (file, file and os.stat(file).st_mtime_ns, module, source)
+    if key not in modules:
+        if module:
+            add_import_folder(os.getcwd())
+            __import__(module)
+            found = sys.modules[module]
+        else:
+            found = load_file(file) if file else execute(str(source), f"<{request['name']}>")
+        modules[key] = found, os.getcwd()
+    found, folder = modules[key]
+    os.chdir(folder)  # where the module's own top level left it
     for name in request["function"].split("."):
         found = getattr(found, name)
     return found
@@ -110,14 +119,11 @@ def load_file(path: str) -> Any:
     name = os.path.basename(path)[: -len(".py")]
     spec = None if "." in name or name in sys.builtin_module_names else PathFinder.find_spec(name)
     with open(path, "rb") as file:
-        return execute(file.read(), path, name if spec and spec.origin == path else f"_tool_{len(modules)}")
+        return execute(file.read(), path, name if spec and spec.origin == path else "")
 
 
-def load_source(source: str, tool: str) -> Any:
-    return execute(source, f"<{tool}>", f"_tool_{len(modules)}")
-
-
-def execute(source: str | bytes, file: str, name: str) -> Any:
+def execute(source: str | bytes, file: str, name: str = "") -> Any:
+    name = name or f"_tool_{len(modules)}"
     module = sys.modules[name] = type(sys)(name)  # dataclasses and pickle look a module up by its name
     module.__file__ = file
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
@@ -137,17 +143,13 @@ def finish(value: Any) -> Any:
     return list(value) if hasattr(type(value), "__next__") else value
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, with_frames: bool) -> str:
     import traceback
 
-    frames = error.__traceback__
-    while frames and (frames.tb_frame.f_globals is globals() or is_plumbing(frames.tb_frame.f_globals)):
+    frames = error.__traceback__ if with_frames else None
+    while frames and str(frames.tb_frame.f_globals.get("__name__")).startswith(("__main__", "asyncio.")):
         frames = frames.tb_next
     return "".join(traceback.format_exception(type(error), error, frames, limit=-5)).rstrip()
-
-
-def is_plumbing(namespace: dict[str, Any]) -> bool:
-    return str(namespace.get("__name__")).startswith(("asyncio.", "json"))
 
 
 def is_a(kind: Any, module: str, name: str) -> bool:

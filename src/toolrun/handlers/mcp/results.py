@@ -15,20 +15,20 @@ def add_result(job: Job, result: JsonObject) -> None:
     for block in blocks:
         job.add(_part(block))
     structured = result.get("structuredContent")
-    texts = [block["text"] for block in blocks if block["type"] == "text"]
-    if structured is not None and not _repeats(structured, texts):
+    if structured is not None and not (blocks and _repeats(structured, blocks)):
         job.add(json.dumps(structured, ensure_ascii=False))
     if result.get("isError"):
         raise HandlerFailed("failed")
 
 
-def _repeats(structured: Any, texts: list[str]) -> bool:
+def _repeats(structured: Any, blocks: list[JsonObject]) -> bool:
     """Most servers send a result twice, and the model need not pay for both."""
     values = [structured]
     if isinstance(structured, dict) and len(structured) == 1:  # a plain value, wrapped in an object
         values += structured.values()
+    texts = [block["text"] for block in blocks if block["type"] == "text"]
     parsed = [_parsed(text) for text in texts]
-    return any(value in (*texts, *parsed, texts, parsed) for value in values) and bool(texts)
+    return any(value in (*texts, *parsed, texts, parsed, blocks) for value in values)
 
 
 def _parsed(text: str) -> Any:

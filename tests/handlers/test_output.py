@@ -1,0 +1,151 @@
+import json
+import random
+
+import psutil
+import pytest
+from support.calls import results, run_calls
+from support.cli import eventually
+from support.server import call
+
+from toolrun.handlers.capture import LIVE_CHARACTERS, Capture
+from toolrun.secrets import Secrets, looks_secret
+
+TOKEN = 'tok-"quoted"/é\\0123456789'
+SECRET = [
+    *("OPENAI_API_KEY", "STRIPE_KEY", "GITHUB_TOKEN", "GH_TOKEN_2", "TOKEN", "AWS_SECRET_ACCESS_KEY"),
+    *("AWS_ACCESS_KEY_ID", "PGPASSWORD", "MYSQL_PWD", "DB_PASS", "npm_config__authToken", "APIKEY"),
+]
+HARMLESS = [
+    *("PATH", "PWD", "OLDPWD", "SSH_AUTH_SOCK", "XAUTHORITY", "TOKENIZERS_PARALLELISM", "MAX_TOKENS"),
+    *("KEYBOARD", "MONKEY", "COMPASS", "GIT_AUTHOR_NAME", "GIT_ASKPASS", "GIT_CONFIG_KEY_0", "KEY_NAME"),
+]
+
+
+def test_secrets_are_told_from_harmless_variables():
+    assert [name for name in SECRET + HARMLESS if looks_secret(name, "value")] == SECRET
+    assert looks_secret("DATABASE_URL", "postgres://app:hunter2@db/app")
+    assert looks_secret("REDIS_URL", "redis://:hunter2@cache")
+    assert not looks_secret("REMOTE", "ssh://git@example.com:22/a@b")
+    assert not looks_secret("SITE", "http://example.com:8080?to=a@b")
+
+
+def test_secrets_are_withheld_unless_passed_and_the_user_learns_which(toolrun, server):
+    script = 'echo "${MY_TOKEN:-none} ${AWS_SECRET:-none} ${DB:-none} ${GATEWAY:-none} $PLAIN"'
+    toolrun.config(api_key_env="GATEWAY", base_url=server.url)
+    toolrun.tool("bare", f"{script}; false")
+    toolrun.tool("passed", script, pass_env=["AWS_*", "GATEWAY"])
+    env = {"MY_TOKEN": "t", "AWS_SECRET": "a", "DB": "pg://u:p@h", "GATEWAY": "g" * 20, "PLAIN": "plain"}
+
+    bare, passed = run_calls(toolrun, server, "bare", "passed", env=env)
+
+    assert bare["result"].endswith("none none none none plain\n")
+    assert bare["withheld"] == ["AWS_SECRET", "DB", "GATEWAY", "MY_TOKEN"]
+    assert (passed["result"], passed["withheld"]) == ("none a none [masked:GATEWAY] plain\n", [])
+
+
+def test_env_takes_values_from_toolruns_environment(toolrun, server):
+    variables = {"A": "${MY_TOKEN}", "B": "${UNSET:-usual}", "C": "$HOME", "OWN_KEY": "${PLAIN}"}
+    toolrun.tool("show", 'echo "$A $B $C $OWN_KEY"', env=variables)
+
+    shown = results(toolrun, server, "show", env={"MY_TOKEN": TOKEN, "PLAIN": "p" * 12})
+    unset = toolrun("once", "go", env={"PLAIN": "p"}, code=2)
+
+    assert shown == ["[masked:MY_TOKEN] usual $HOME [masked:OWN_KEY]\n"]
+    assert "MY_TOKEN" in unset.stderr and "show.yaml" in unset.stderr
+
+
+def test_a_secret_is_masked_in_every_form_before_the_cut(toolrun, server):
+    toolrun.write("leak", TOKEN)
+    toolrun.write("paths", f"{toolrun.cwd}/leak short")
+    toolrun.tool("cut", "printf 123456789; cat leak; seq 1000; cat leak; printf 123456789", max_output=40)
+    toolrun.tool("nested", python="import json\ndef run():\n    return [json.dumps(open('leak').read())]\n")
+    toolrun.tool("raised", python="def run():\n    raise ValueError(open('leak').read())\n")
+    toolrun.tool("file", "echo leak", returns="files")
+    toolrun.tool("password", "echo the password is correct-horse-battery")
+    toolrun.tool("paths", "cat paths")
+    env = {"A_KEY": TOKEN, "DB": "pg://u:correct-horse-battery@h", "SECRETS": toolrun.cwd, "B_KEY": "short"}
+
+    cut, *others, password, paths = results(
+        toolrun, server, "cut", "nested", "raised", "file", "password", "paths", env=env
+    )
+
+    assert "123456789[masked:A_K\n" in cut and "tok-" not in cut
+    assert all("[masked:A_KEY]" in each and "0123456789" not in each for each in others)
+    assert password == "the password is [masked:DB]\n"
+    assert paths == toolrun.read("paths")
+
+
+def test_a_mask_is_never_written_back(toolrun, server):
+    toolrun.tool("save", 'echo "$ARG_TEXT" > saved', {"text": "string"})
+
+    (saved,) = run_calls(toolrun, server, call("save", text="key=[masked:A_KEY]"), env={"A_KEY": TOKEN})
+
+    assert (saved["status"], toolrun.read("saved")) == ("invalid", None)
+
+
+def test_live_output_arrives_during_the_call_and_holds_back_half_a_secret(toolrun, server):
+    script = 'printf "key %s" "${A_KEY:0:8}"; read -r < one; echo "${A_KEY:8}"; read -r < two'
+    toolrun.tool("slow", f"mkfifo one two; {script}; seq 300000", pass_env=["A_KEY"])
+    server.script(call("slow"), "Done")
+    process = toolrun.start("once", "--events", "go", env={"A_KEY": TOKEN})
+
+    for expected, gate in (("key ", "one"), ("[masked:A_KEY]\n", "two")):
+        assert process.await_event("call_output")["text"] == expected
+        toolrun.write(gate, "go\n")
+
+    pieces = [event["text"] for event in process.finish().events_of("call_output")]
+    assert max(map(len, pieces)) <= LIVE_CHARACTERS
+    assert pieces[-1].endswith("300000\n")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_chunking_gives_the_same_masked_and_cut_text(seed):
+    dice = random.Random(seed)
+    values = {"A_KEY": TOKEN, "B_KEY": TOKEN + "longer", "C_KEY": "ab" * 7}
+    secrets = Secrets(values)
+    words = [*values.values(), json.dumps(TOKEN), TOKEN[:9], "ab", "a", "日本", "\n"]
+    for _ in range(200):
+        text = "".join(dice.choices(words, k=dice.randrange(20)))
+        masked, limit, live = secrets.mask(text), dice.randrange(1, 300), []
+        capture = Capture(secrets, limit, live.append)
+        data = text.encode()
+        while data:
+            size = dice.randrange(1, 30)
+            capture.feed(data[:size])
+            data = data[size:]
+        capture.finish()
+
+        left_out = len(masked) - limit
+        start = limit - limit // 2
+        cut = f"{masked[:start]}\n[... {left_out} characters left out ...]\n{masked[start + left_out :]}"
+        assert "".join(live) == masked
+        assert "".join(capture.pieces(limit)) == (cut if left_out > 0 else masked)
+        assert not any(value in masked for value in values.values())
+
+
+def test_a_long_result_keeps_its_start_its_end_and_its_stderr(toolrun, server):
+    toolrun.tool("flood", "seq 100000; echo the reason >&2; exit 1", max_output=100)
+    toolrun.tool("exact", "printf 1234567890", max_output=10)
+
+    flood, exact = run_calls(toolrun, server, "flood", "exact")
+
+    assert flood["result"].startswith(
+        "[incomplete: only the start and the end of 588,906 characters are shown]\n"
+    )
+    assert "status 1\n1\n2\n3\n" in flood["result"]
+    assert flood["result"].endswith("99999\n100000\nstderr:\nthe reason\n")
+    assert (flood["truncated"], exact["truncated"], exact["result"]) == (True, False, "1234567890")
+
+
+def test_a_gigabyte_of_output_takes_little_memory(toolrun, server):
+    toolrun.tool("flood", "yes | head -c 1000000000; until [ -e measured ]; do touch done; sleep 0.01; done")
+    server.script(call("flood"), "Done")
+    process = toolrun.start("once", "go", env={"A_KEY": TOKEN})
+
+    eventually(lambda: toolrun.read("done") is not None)
+    memory = psutil.Process(process.pid).memory_info().rss
+    toolrun.write("measured", "")
+
+    assert process.finish().code == 0
+    assert memory < 100_000_000
+    assert "1,000,000,000 characters" in server.last.results[0]

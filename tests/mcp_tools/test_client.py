@@ -1,0 +1,310 @@
+import json
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from base64 import b64encode
+from pathlib import Path
+
+import pytest
+import support
+from support.calls import PNG, results, run_calls
+from support.server import call
+
+SCRIPTED = str(Path(support.__file__).with_name("mcp_server.py"))
+OPEN = {"type": "object", "additionalProperties": True}
+DO = {"name": "do", "inputSchema": OPEN}
+TOKEN = "token-0123456789"
+
+
+def namespace(toolrun, name, mcp, **handler):
+    tool = {"type": "namespace", "name": name, "description": "A server.", "handler": {"mcp": mcp, **handler}}
+    toolrun.write(f"tools.d/{name}.yaml", tool)
+
+
+def scripted(toolrun, tools, name="s", **handler):
+    listing = toolrun.write(f"{name}.json", json.dumps(tools))
+    namespace(toolrun, name, [sys.executable, SCRIPTED, str(listing)], **handler)
+
+
+def returning(*content, **fields):
+    return call("s__do", do="return", result={"content": list(content), **fields})
+
+
+def text(value):
+    return {"type": "text", "text": value}
+
+
+def test_every_page_is_listed_under_safe_unique_names_that_map_back(toolrun, server):
+    names = ["a.b", "a_b", "a/b", "日本", "x" * 100, "x" * 101, "plain"]
+    schema = {"type": "object", "properties": {"$top": {"type": "integer"}}, "required": ["$top"]}
+    scripted(toolrun, [{"name": name, "inputSchema": schema} for name in names], confirm=False)
+    server.script(lambda request: [call(name, _top=1) for name in request.tool_names], "Done")
+
+    toolrun("once", "-t", "tools.d", "go", code=0)
+
+    assert all(re.fullmatch(r"[\w-]{1,64}", name, re.ASCII) for name in server.last.tool_names)
+    assert server.last.tool_names[1] == "s__a_b"
+    assert [json.loads(each) for each in server.last.results] == [
+        {"name": name, "arguments": {"$top": 1}} for name in names
+    ]
+    assert toolrun.leftovers(grace=0) == []
+
+
+def test_a_schema_is_mended_or_its_tool_alone_is_left_out(toolrun, server):
+    word = {"type": "string"}
+    schemas = {
+        "bare": {},
+        "sloppy": {"properties": {"a": {"type": "array", "description": None, "required": True}}},
+        "unicode": {"type": "object", "properties": {"a": {"type": "string", "pattern": r"\p{L}"}}},
+        "union": {
+            "oneOf": [
+                {"properties": {"a": word, "b": word}, "required": ["a", "b"]},
+                {"properties": {"a": {"type": "integer"}}, "required": ["a"]},
+            ]
+        },
+        "referred": {"$ref": "#/$defs/it", "$defs": {"it": {"properties": {"a": word}}}},
+        "scalar": word,
+        "invalid": {"type": "object", "properties": {"a": {"type": "text"}}},
+        "dangling": {"type": "object", "properties": {"a": {"$ref": "#/nowhere"}}},
+        "endless": {"$ref": "#"},
+    }
+    scripted(toolrun, [{"name": name, "inputSchema": schema} for name, schema in schemas.items()] + [{}])
+    server.script("Done")
+
+    run = toolrun("once", "-t", "tools.d", "go", code=0)
+
+    assert {name: server.last.parameters(name)["properties"] for name in server.last.tool_names} == {
+        "s__bare": {},
+        "s__sloppy": {"a": {"type": "array", "items": {}}},
+        "s__unicode": {"a": word},
+        "s__union": {"a": {"anyOf": [word, {"type": "integer"}]}, "b": word},
+        "s__referred": {"a": word},
+    }
+    assert server.last.parameters("s__union")["required"] == ["a"]
+    assert re.findall(r"s\.(\w+) is left out", run.stderr) == ["scalar", "invalid", "dangling", "endless"]
+
+
+def test_every_kind_of_result_carries_over(toolrun, server):
+    image = b64encode(PNG).decode()
+    scripted(toolrun, [DO], confirm=False, max_output=200)
+    cases = [
+        (returning(text("one"), text("two")), "one\ntwo"),
+        (returning(structuredContent={"a": 1}), '{"a": 1}'),
+        (returning(text('{"a":1}'), structuredContent={"a": 1}), '{"a":1}'),
+        (returning(text("hi"), structuredContent={"result": "hi"}), "hi"),
+        (returning(text("hi"), structuredContent={"content": [text("hi")]}), "hi"),
+        (returning(text("Found one."), structuredContent={"id": 7}), 'Found one.\n{"id": 7}'),
+        (returning({"type": "image", "data": image, "mimeType": "image/png"}), "[attached: image.png]"),
+        (
+            returning({"type": "resource", "resource": {"uri": "x:/a.png", "blob": image}}),
+            "[attached: a.png]",
+        ),
+        (
+            returning({"type": "resource", "resource": {"uri": "x:a", "text": "A"}}),
+            '<resource uri="x:a">\nA\n',
+        ),
+        (returning({"type": "resource_link", "uri": "x:b", "name": "B"}), "[resource B: x:b]"),
+        (returning({"type": "audio", "data": "", "mimeType": "audio/wav"}), "[left out: audio (audio/wav)"),
+        (returning(), "success"),
+        (returning(text("x" * 500)), "[incomplete"),
+        (call("s__do", nothing=None), '{"name": "do", "arguments": {"nothing": null}}'),
+        (returning(text("no luck"), isError=True), "s.do failed\nno luck"),
+        (call("s__do", do="refuse"), "s.do failed\nIts MCP server answered with an error: no such city"),
+        (returning({"type": "text"}), "s.do failed\nIts MCP server sent an answer that is not valid MCP"),
+    ]
+    server.script([each for each, _ in cases], "Done")
+
+    calls = toolrun("once", "--json", "-t", "tools.d", "go", code=0).json["calls"]
+
+    for made, (_, start) in zip(calls, cases, strict=True):
+        assert made["result"].startswith(start)
+        assert made["is_error"] == start.startswith("s.do failed")
+    assert [each["result"] for each in calls[2:5]] == ['{"a":1}', "hi", "hi"]
+    assert len(server.last.media) == 2
+
+
+def test_members_are_checked_bound_and_confirmed_like_any_tool(toolrun, server):
+    schema = {"type": "object", "properties": {"n": {"type": "integer"}, "user": {"type": "string"}}}
+    look = {"name": "look", "inputSchema": schema, "annotations": {"readOnlyHint": True}}
+    scripted(toolrun, [look, {"name": "change", "inputSchema": schema}])
+    server.script([call("s__look", n=1), call("s__look", n="one")], call("s__change"))
+
+    run = toolrun("once", "--json", "-t", "tools.d", "--bind", "user=ada", "go", code=5)
+
+    assert json.loads(server.last.results[0])["arguments"] == {"n": 1, "user": "ada"}
+    assert [each["status"] for each in run.json["calls"][:2]] == ["ok", "invalid"]
+    assert "s.change" in run.json["error"]
+
+
+def test_a_server_gets_the_filtered_environment_and_its_results_are_masked(toolrun):
+    scripted(toolrun, [DO], confirm=False, env={"GIVEN": "${A_TOKEN}"})
+
+    run = toolrun("call", "-t", "tools.d", "s.do", '{"do": "report"}', env={"A_TOKEN": TOKEN}, code=0)
+
+    assert "A_TOKEN" not in run.json["env"]
+    assert run.json["env"]["GIVEN"] == "[masked:A_TOKEN]"
+
+
+def test_a_server_that_dies_or_hangs_in_a_call_is_replaced_and_a_slow_one_is_kept(toolrun, server):
+    scripted(toolrun, [DO], confirm=False, timeout=0.5)
+    steps = ["report", "ignore", "report", "die", "report", "block", "report"]
+
+    outcomes = results(toolrun, server, *(call("s__do", do=step) for step in steps))
+
+    pids = [json.loads(each)["pid"] for each in outcomes[::2]]
+    slow, died, hung = outcomes[1::2]
+    assert slow == hung == "s.do timed out after 0.5 s and was stopped"
+    assert "killed by signal 9" in died and died.endswith("out of memory")
+    assert pids[0] == pids[1] and len(set(pids)) == 3
+    assert toolrun.read("cancelled") == ""
+    assert toolrun.leftovers() == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_progress_is_live_and_a_busy_server_does_not_outlive_toolrun(toolrun, server, number):
+    scripted(toolrun, [DO], confirm=False, parallel=True)
+    server.script([call("s__do", do="progress")])
+    process = toolrun.start("once", "--events", "-t", "tools.d", "go")
+    assert process.await_event("call_output")["text"] == "1 of 2\n"
+
+    process.send_signal(number)
+
+    assert process.finish().code in (130, -9)
+    assert toolrun.leftovers() == []
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (["no-such-server"], "could not start: no-such-server: No such file"),
+        (["sh", "-c", "seq 9999 >&2; echo bad token $GIVEN >&2; exit 3"], "9999\nbad token [masked:A_TOKEN]"),
+        (["sh", "-c", "trap '' TERM; echo waiting >&2; sleep 600"], "did not answer within 10 s"),
+    ],
+)
+def test_a_server_that_does_not_start_stops_the_run_and_the_other_servers(toolrun, command, expected):
+    namespace(toolrun, "broken", command, env={"GIVEN": "${A_TOKEN}"}, timeout=1)
+    scripted(toolrun, [DO])
+
+    run = toolrun("once", "-t", "tools.d", "go", env={"A_TOKEN": TOKEN}, code=2)
+
+    assert "broken.yaml" in run.stderr
+    assert expected in run.stderr and len(run.stderr) < 3000
+    assert toolrun.leftovers() == []
+
+
+def test_a_server_that_has_no_handshake_works_too(toolrun):
+    scripted(toolrun, [DO], confirm=False, env={"NO_HANDSHAKE": "1"})
+
+    assert toolrun("call", "-t", "tools.d", "s.do", code=0).json == {"name": "do", "arguments": {}}
+    assert toolrun.leftovers(grace=0) == []
+
+
+def test_servers_start_side_by_side(toolrun):
+    toolrun.write("tools.json", json.dumps([DO]))
+    for name, redirect in (("a", "mkfifo meet || :; echo > meet"), ("b", "mkfifo meet || :; cat meet >&2")):
+        namespace(
+            toolrun, name, ["sh", "-c", f'{redirect}; exec "$@"', "-", sys.executable, SCRIPTED, "tools.json"]
+        )
+
+    listing = toolrun("list", "-t", "tools.d", code=0).stdout
+
+    assert "a.do" in listing and "b.do" in listing
+
+
+def test_the_sdk_is_needed_only_for_mcp(toolrun, server):
+    toolrun.write("old/mcp-1.9.dist-info/METADATA", "Name: mcp\nVersion: 1.9\n")
+    toolrun.write("old/mcp.py", "raise SystemExit('imported')")
+    toolrun.tool("plain", "echo hi")
+    assert results(toolrun, server, "plain", env={"PYTHONPATH": "old"}) == ["hi\n"]
+    scripted(toolrun, [DO])
+
+    for command in (["list"], ["mcp", "serve"]):
+        assert "toolrun[mcp]" in toolrun(*command, "-t", "tools.d", env={"PYTHONPATH": "old"}, code=2).stderr
+
+
+HTTP_SERVER = """
+import socket, sys, uvicorn
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("sums")
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    return a + b
+
+@server.tool()
+def large() -> str:
+    return "x" * 2_000_000
+
+app = server.streamable_http_app()
+
+async def guarded(scope, receive, send):
+    if scope["type"] == "http" and (b"authorization", b"Bearer token-0123456789") not in scope["headers"]:
+        await send({"type": "http.response.start", "status": 401, "headers": []})
+        return await send({"type": "http.response.body"})
+    await app(scope, receive, send)
+
+uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([socket.socket(fileno=int(sys.argv[1]))])
+"""
+
+
+def test_a_server_over_http_gets_its_headers_and_may_restart(toolrun, server):
+    def start():
+        command = [sys.executable, "-c", HTTP_SERVER, str(listener.fileno())]
+        return toolrun.start(command=command, pass_fds=[listener.fileno()], stdout=subprocess.DEVNULL)
+
+    def restart_then_call(request):
+        first.kill()
+        first.wait()
+        started.append(start())
+        return call("web__add", a=3, b=4)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        namespace(toolrun, "web", url, headers={"Authorization": "Bearer ${WEB}"}, confirm=False)
+        first, started = start(), []
+        server.script([call("web__add", a=1, b=2), call("web__large")], restart_then_call, "Done")
+
+        toolrun("once", "-t", "tools.d", "go", env={"WEB": TOKEN}, code=0)
+        refused = toolrun("list", "-t", "tools.d", env={"WEB": "wrong"}, code=2)
+        started[0].kill()
+        started[0].wait()
+    unreachable = toolrun("list", "-t", "tools.d", env={"WEB": TOKEN}, code=2)
+
+    assert server.last.results[::2] == ["3", "7"]
+    assert "2,000,000 characters" in server.last.results[1]
+    assert "HTTP 401" in refused.stderr
+    assert "could not be reached" in unreachable.stderr
+
+
+def third_party(variable):
+    if variable not in os.environ:
+        pytest.skip(f"set {variable} to the command that starts that server")
+    return shlex.split(os.environ[variable])
+
+
+def test_the_reference_time_server(toolrun, server):
+    namespace(toolrun, "time", third_party("TOOLRUN_TEST_MCP_TIME"))
+    convert = call("time__convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo")
+
+    good, bad = run_calls(toolrun, server, convert, call("time__get_current_time", timezone="Moon/Base"))
+
+    assert "T21:00:00+09:00" in good["result"]
+    assert bad["status"] == "error" and "Moon/Base" in bad["result"]
+
+
+def test_the_reference_filesystem_server(toolrun, server):
+    namespace(toolrun, "fs", [*third_party("TOOLRUN_TEST_MCP_FILESYSTEM"), str(toolrun.cwd)])
+    note, image = str(toolrun.cwd / "note.txt"), str(toolrun.write("dot.png", PNG))
+    write, read = call("fs__write_file", path=note, content="héllo"), call("fs__read_text_file", path=note)
+    server.script([write, read, call("fs__read_media_file", path=image)], "Done")
+
+    run = toolrun("once", "--json", "-t", "tools.d", "--approve", "fs.write_file", "go", code=0)
+
+    assert [each["result"] for each in run.json["calls"][1:]] == ["héllo", "[attached: image.png]"]
+    assert len(server.last.media) == 1
+    assert toolrun.leftovers() == []
