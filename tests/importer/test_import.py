@@ -1,8 +1,14 @@
+import contextlib
 import json
 import random
+import re
+from pathlib import Path
 
 import pytest
 
+from toolrun.errors import UsageError
+from toolrun.importer.definitions import read_definitions
+from toolrun.importer.folder import ToolsFolder
 from toolrun.importer.yaml_text import to_yaml
 from toolrun.tools.load import load_tools
 from toolrun.yamlfile import YamlFile
@@ -169,6 +175,7 @@ def test_each_docstring_style_and_kind_of_default_is_understood(toolrun):
         ("f.json", '{"name": "a", "name": "b"}', '"name" stands twice'),
         ("f.json", '{"name": "é"}'.encode("cp1252"), "save it as UTF-8"),
         ("f.json", '{"name": "a", "schema": {"properties": {}}}', 'under "parameters"'),
+        ("f.json", '{"type": "fn", "function": {"name": "a"}}', 'its type is "fn", not "function"'),
         ("f.json", "[]", "no tool to import"),
         pytest.param("f.json", "[" * 5000, "nested past", id="deep"),
     ],
@@ -249,8 +256,7 @@ def test_nothing_is_overwritten_and_the_folder_still_loads(toolrun):
 def test_mcp_servers_are_imported_without_their_secrets(toolrun):
     servers = {
         "files": {
-            "command": "npx",
-            "args": ["-y", "@scope/server-files@1.2", "/srv"],
+            "command": "npx -y @scope/server-files@1.2 /srv",
             "env": {"LEVEL": "info"},
         },
         "env": {"command": "a", "env": {"API_KEY": "hunter", "DB": "user=me pw=hunter", "B": "${env:OTHER}"}},
@@ -296,3 +302,42 @@ def test_every_real_tool_is_imported_exactly(toolrun, corpus):
     for row, file in zip(rows, files, strict=True):
         tool = tools[file["name"]]
         assert (tool.description, tool.parameters) == (row["description"].strip(), row["parameters"])
+
+
+def test_the_example_in_the_manual_is_what_import_writes(toolrun):
+    manual = (Path(__file__).parents[2] / "docs/importing.md").read_text(encoding="utf-8")
+    source, written = re.search(r"(?s)```python\n(.*?)```\s*```yaml\n(.*?)```", manual).groups()
+    toolrun.write("shop.py", f"from typing import Literal\n{source}")
+
+    toolrun("import", "shop.py:order", code=0)
+
+    assert toolrun.read("tools.d/order.yaml") == written
+
+
+def test_mangled_json_is_imported_or_refused_and_never_crashes(tmp_path):
+    server = {"command": "a", "args": ["b"], "env": {"A": "b"}, "cwd": "."}
+    servers = {"a": server, "b": {"url": "https://example.com", "headers": {"Accept": "c"}}}
+    member = {"type": "function", "function": WEATHER | {"parameters": SCHEMA}}
+    good = [{"type": "namespace", "name": "n", "tools": [member]}, member, {"mcpServers": servers}]
+    good += [
+        {"type": "mcp", "headers": {"A": "b"}},
+        {"type": "custom", "name": "c", "format": {"type": "text"}},
+    ]
+    junk = [None, True, 1, float("nan"), "", "'", "\ud800", "function", [], [[]], [None], {}, {"a": {}}]
+    rng = random.Random(1)
+
+    def mangled(value):
+        if rng.random() < 0.06:
+            return rng.choice(junk)
+        if isinstance(value, dict):
+            return {key: mangled(item) for key, item in value.items()}
+        return list(map(mangled, value)) if isinstance(value, list) else value
+
+    for attempt in range(300):
+        folder = str(tmp_path / str(attempt))
+        with contextlib.suppress(UsageError):
+            drafts = read_definitions("f.json", json.dumps(list(map(mangled, good))).encode())
+            list(ToolsFolder(folder).write(drafts))
+
+    assert all(load_tools([str(folder)]) for folder in tmp_path.iterdir())
+    assert len(list(tmp_path.iterdir())) > 200

@@ -22,7 +22,7 @@ def read_definitions(label: str, data: bytes) -> list[Draft]:
     try:
         drafts = [draft for document in _documents(data) for draft in _drafts(document)]
     except json.JSONDecodeError as error:
-        hint = "JSON has double quotes, no comments and no comma after the last item"
+        hint = "JSON has no comments, and no comma after a last item; the name of a Python file ends in .py"
         raise UsageError(
             f"{label}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}", hint
         ) from None
@@ -51,8 +51,9 @@ def _documents(data: bytes) -> Iterator[Any]:
 def _unique(pairs: list[tuple[str, Any]]) -> JsonObject:
     mapping: JsonObject = {}
     for key, value in pairs:
-        if mapping.setdefault(key, value) != value:
+        if key in mapping and mapping[key] != value:
             raise ValueError(f"the key {quoted(key)} stands twice in one object; keep one")
+        mapping[key] = value
     return mapping
 
 
@@ -82,6 +83,8 @@ def _drafts(value: Any) -> Iterator[Draft]:
 def _draft(raw: JsonObject) -> Draft:
     kind = raw.get("type") or ("custom" if "custom" in raw else "function")
     if kind not in ("function", "custom", "namespace", "object"):
+        if raw.keys() & {"function", *_SCHEMA_KEYS}:
+            return refused(str(raw.get("name", "an entry")), f'its type is {quoted(kind)}, not "function"')
         return servers.builtin(raw)
     body = raw | raw[kind] if isinstance(raw.get(kind), dict) else raw
     name = body.get("name")

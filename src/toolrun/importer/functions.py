@@ -164,4 +164,4 @@ def _is_fixed(name: str, node: JsonObject, literals: set[str]) -> bool:
 
     default = node["default"]
     is_secret = isinstance(default, str) and looks_secret(name, default)
-    return not is_secret and is_literal(default)
+    return default in node.get("enum", ()) or (not is_secret and is_literal(default))

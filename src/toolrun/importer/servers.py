@@ -31,7 +31,9 @@ def draft(name: str, entry: Any) -> Draft:
         handler = {"mcp": url, "headers": variables.headers(entry.get("headers") or {})}
     else:
         env = {key: variables.env(key, _text(value)) for key, value in (entry.get("env") or {}).items()}
-        words = [entry["command"], *map(_text, entry.get("args") or ())]
+        command = _text(entry["command"])
+        is_whole_line = not entry.get("args") and "/" not in command.partition(" ")[0]
+        words = shlex.split(command) if is_whole_line else [command, *map(_text, entry.get("args") or ())]
         handler = {"mcp": variables.command(words, env), "env": env, "cwd": entry.get("cwd")}
     definition = {
         "type": "namespace",
