@@ -33,10 +33,13 @@ handler:
             return Decimal(ast.get_source_segment(source, node))
 
         with localcontext(Context(prec=50)):
-            return str(value(ast.parse(source, mode="eval").body))
+            result = value(ast.parse(source, mode="eval").body).normalize()
+        return format(result, "f" if abs(result.adjusted()) < 50 else "e")
   read_only: true
 tests:
   - args: {input: (0.1 + 0.2) * 2^3}
     expect: {equals: "2.4"}
+  - args: {input: 100 / 0.1}
+    expect: {equals: "1000"}
   - args: {input: 1 / 0}
     expect: {error: DivisionByZero}

@@ -3,6 +3,7 @@ import pytest
 from toolrun.tools.grammar import extension, mismatch, problem
 from toolrun.tools.tool import Grammar
 
+DIGIT = '; the next character must be one of "0123456789"'
 LINES = Grammar("lark", 'start: line+\nline: /[a-zé]+/ "=" INT "\\n"\n%import common.INT')
 
 
@@ -48,10 +49,10 @@ def test_llguidances_own_extensions_are_found():
         ("a=1\né=2\n", None),
         (
             "a=1\né=x\n",
-            'the input leaves the grammar at line 2, column 3: "x\\n" cannot come after "a=1\\né="',
+            'the input leaves the grammar at line 2, column 3: "x\\n" cannot come after "a=1\\né="' + DIGIT,
         ),
         ("è", 'the input leaves the grammar at line 1, column 1: "è" cannot come first'),
-        ("a=", 'the input ends too early for the grammar: more must follow after "a="'),
+        ("a=", 'the input ends too early for the grammar: more must follow after "a="' + DIGIT),
     ],
 )
 def test_a_mismatch_says_where(text, verdict):

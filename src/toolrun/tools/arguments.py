@@ -8,14 +8,13 @@ from typing import Any
 
 import jiter
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
-from referencing.exceptions import Unresolvable
 
 from toolrun.limits import MAX_INPUT_BYTES, MAX_NESTING, MB
 from toolrun.messages import JsonObject
 from toolrun.tools import patterns
-from toolrun.tools.schema import dotted, resolve, walk
+from toolrun.tools.schema import dotted, resolve, transform, walk
 from toolrun.tools.schema_fit import Fitter, Unknown
-from toolrun.tools.schema_validator import Validator, one_check
+from toolrun.tools.schema_validator import Validator, as_2020_12, one_check
 from toolrun.tools.schema_wording import explain, show, unknown_name
 
 _MAX_PROBLEMS = 10
@@ -70,6 +69,12 @@ def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
     return []
 
 
+def without_strict_nulls(schema: JsonObject, value: Any) -> Any:
+    """The value without the nulls that stand for absent properties in the strict rewrite."""
+    with one_check():
+        return Fitter(Validator(schema), drop_nulls=True).fit(value).value
+
+
 class ArgumentChecker:
     """Prepares the calls of one tool. Safe to share between threads."""
 
@@ -118,16 +123,7 @@ def _blaming(schema: JsonObject) -> Iterator[None]:
 def _schema_fault(schema: JsonObject, error: Exception) -> str:
     if isinstance(error, RecursionError):
         return "its references go round in a circle, or the value is nested too deep for it"
-    for _, node in walk(schema):
-        if isinstance(error, Unresolvable) and "$ref" in node and not resolve(schema, node["$ref"]):
-            return f"$ref {show(node['$ref'])} points at nothing inside it"
-    if isinstance(error, patterns.BadPattern):
-        return f"a pattern in it is no regular expression ({error})"
-    try:
-        Draft202012Validator.check_schema(schema, FormatChecker(formats=()))
-    except SchemaError as fault:
-        return f"{show(fault.instance)} is not valid at {dotted(tuple(fault.absolute_path))}"
-    return str(error)[:200]
+    return schema_problem(schema) or str(error)[:200]
 
 
 def schema_problem(schema: JsonObject) -> str | None:
@@ -135,13 +131,12 @@ def schema_problem(schema: JsonObject) -> str | None:
     for _, node in walk(schema):
         if isinstance(node.get("$ref"), str) and not resolve(schema, node["$ref"]):
             return f"$ref {show(node['$ref'])} points at nothing inside it"
+        by_pattern = node.get("patternProperties")
+        for pattern in (node.get("pattern"), *(by_pattern if isinstance(by_pattern, dict) else ())):
+            if isinstance(pattern, str) and (reason := patterns.problem(pattern)):
+                return f"the pattern {show(pattern)} is no regular expression ({reason})"
     try:
-        Draft202012Validator.check_schema(schema, FormatChecker(formats=()))
+        Draft202012Validator.check_schema(transform(schema, as_2020_12), FormatChecker(formats=()))
     except SchemaError as fault:
         return f"{show(fault.instance)} is not valid at {dotted(tuple(fault.absolute_path))}"
     return None
-
-
-def without_strict_nulls(schema: JsonObject, value: Any) -> Any:
-    """The value without the nulls that stand for absent properties in the strict rewrite."""
-    return Fitter(Validator(schema), drop_nulls=True).fit(value).value

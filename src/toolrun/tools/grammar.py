@@ -61,13 +61,19 @@ def mismatch(grammar: Grammar, text: str) -> str | None:
         return f"the input is too complex for the grammar: {matcher.get_error().splitlines()[0]}"
     good = data[:consumed].decode(errors="ignore")
     after = f" after {_quoted(good[-30:])}" if good else ""
+    advice = _next_characters(matcher.compute_logit_bias())
     if consumed == len(data):
-        return f"the input ends too early for the grammar: more must follow{after}"
+        return f"the input ends too early for the grammar: more must follow{after}{advice}"
     line, column = good.count("\n") + 1, len(good) - good.rfind("\n")
-    rest = _quoted(text[len(good) : len(good) + 30])
-    return (
-        f"the input leaves the grammar at line {line}, column {column}: {rest} cannot come{after or ' first'}"
-    )
+    wrong = f"{_quoted(text[len(good) : len(good) + 30])} cannot come{after or ' first'}"
+    return f"the input leaves the grammar at line {line}, column {column}: {wrong}{advice}"
+
+
+def _next_characters(allowed_by_byte: bytes) -> str:
+    allowed = bytes(byte for byte in range(255) if allowed_by_byte[byte])  # 255 starts a special token
+    if not allowed or len(allowed) > 40 or not allowed.isascii():
+        return ""
+    return f"; the next character must be one of {_quoted(allowed.decode())}"
 
 
 @cache

@@ -35,7 +35,7 @@ class Validator:
     """Judges values by one schema or by its parts, which must be taken from `root`."""
 
     def __init__(self, schema: JsonObject) -> None:
-        self.root = transform(schema, _as_2020_12)
+        self.root = transform(schema, as_2020_12)
         self._validator = _Validator(self.root, registry=Registry())
 
     def errors(self, node: Any, value: Any, limit: int = MAX_ERRORS) -> list[ValidationError]:
@@ -46,7 +46,7 @@ class Validator:
         return not self.errors(node, value, limit=1)
 
 
-def _as_2020_12(node: JsonObject) -> JsonObject:
+def as_2020_12(node: JsonObject) -> JsonObject:
     """Older drafts' spellings, which MCP servers still send, in today's."""
     node.pop("$schema", None)  # jsonschema would switch to a validator without the keywords below
     if isinstance(node.get("items"), list):
@@ -54,10 +54,12 @@ def _as_2020_12(node: JsonObject) -> JsonObject:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(node.get(exclusive), bool) and node.pop(exclusive) and bound in node:
             node[exclusive] = node.pop(bound)
-    for name, needs in node.pop("dependencies", {}).items():
-        node.setdefault("dependentRequired" if isinstance(needs, list) else "dependentSchemas", {})[name] = (
-            needs
-        )
+    dependencies = node.pop("dependencies") if isinstance(node.get("dependencies"), dict) else {}
+    for keyword, are_names in (("dependentRequired", True), ("dependentSchemas", False)):
+        if needs := {
+            name: each for name, each in dependencies.items() if isinstance(each, list) == are_names
+        }:
+            node.setdefault(keyword, needs)
     # jsonschema does not say where a `false` failed.
     if isinstance(properties := node.get("properties"), dict):
         properties.update({name: {"not": {}} for name, each in properties.items() if each is False})
