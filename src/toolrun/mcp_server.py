@@ -105,7 +105,7 @@ class _Service:
 
 def _object_schema(schema: JsonObject) -> JsonObject:
     """MCP wants the root to say that it is an object, and takes no `true` or `false` for a property."""
-    properties = {
+    properties: JsonObject = {
         name: {True: {}, False: {"not": {}}}[each] if isinstance(each, bool) else each
         for name, each in schema.get("properties", {}).items()
     }
