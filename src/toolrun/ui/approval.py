@@ -65,14 +65,14 @@ def ask(name: str, arguments: JsonObject) -> Answer | None:
         return None
 
 
-def confirm(question: str) -> bool:
-    """Whether the person says yes. With nobody to ask, they do not."""
+def confirm(question: str) -> bool | None:
+    """Whether the person says yes. None when there is nobody to ask."""
     try:
         with Terminal() as terminal:
             terminal.forget_typed_keys()
             return (terminal.read(f"{_accent(question)} [y/N] ") or "").lower() in ("y", "yes")
     except (OSError, termios.error):
-        return False
+        return None
 
 
 def _read_answer(terminal: Terminal, name: str) -> Answer:

@@ -56,10 +56,10 @@ class Card:
         rows += [] if self.asked else fields.finished(self.arguments.value, width)
         if not self.result:
             return rows
-        if self.result.result.strip():
+        if (text := summary.gist(self.result)).strip():
             failed = self.result.status in ("error", "invalid")
             height, style = (_ERROR_ROWS, RED) if failed else (_RESULT_ROWS, DIM)
-            rows += _hooked(fields.first_rows(self.result.result, width - 4, height, style))
+            rows += _hooked(fields.first_rows(text, width - 4, height, style))
         for remark in summary.remarks(self.result):
             first, *rest = wrap([(remark, "")], width - 4)
             rows += [[("  ! ", YELLOW), *first], *([("    ", ""), *row] for row in rest)]

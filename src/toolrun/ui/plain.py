@@ -60,7 +60,7 @@ class PlainView(View):
             self._announce(result.id, result.name, result.arguments)
         outcome = summary.OUTCOMES.get(result.status, "ok")
         took = f" in {summary.duration(result.seconds)}" if result.seconds else ""
-        text = summary.shorten(result.result, 120 if result.status == "ok" else 400)
+        text = summary.shorten(summary.gist(result), 120 if result.status == "ok" else 400)
         self.log(f"<- {summary.shorten(result.name, 80)} {outcome}{took}: {text}".removesuffix(": "))
         for remark in summary.remarks(result):
             self.log(f"   {remark}")

@@ -1,7 +1,8 @@
 """The chat's line editor."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 from prompt_toolkit import PromptSession
@@ -10,24 +11,24 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 
 class Editor:
     def __init__(
         self,
-        commands: Mapping[str, str],
+        commands: Sequence[str],
         choices: Callable[[str], Iterable[str]],
         history_file: str,
-        *,
-        save: bool,
+        saving: Callable[[], bool],
     ) -> None:
-        """`commands` has each one's summary; `choices` gives the words that may follow one, or none."""
+        """`choices` gives the words that may follow a line's first word."""
         self._session = PromptSession[str](
             [("bold ansimagenta", "> ")],
             multiline=True,
             prompt_continuation="  ",
-            history=_PrivateHistory(history_file, save),
+            history=_PrivateHistory(history_file, saving),
             completer=_Completer(commands, choices),
             complete_while_typing=False,
             complete_style=CompleteStyle.READLINE_LIKE,
@@ -35,6 +36,7 @@ class Editor:
             enable_open_in_editor=True,
             enable_suspend=True,
             tempfile_suffix=".md",
+            output=None if sys.stdout.isatty() else create_output(sys.stderr),
         )
 
     def read(self) -> str:
@@ -48,8 +50,8 @@ def _keys() -> KeyBindings:
     @keys.add("enter", filter=~is_searching)
     def send(event: KeyPressEvent) -> None:
         buffer = event.current_buffer
-        if buffer.document.is_cursor_at_the_end and buffer.text.endswith(" \\"):
-            buffer.delete_before_cursor(2)
+        if buffer.document.is_cursor_at_the_end and buffer.text.endswith("\\"):
+            buffer.delete_before_cursor()
             buffer.insert_text("\n")
         else:
             buffer.validate_and_handle()
@@ -71,16 +73,16 @@ def _keys() -> KeyBindings:
 class _PrivateHistory(FileHistory):
     """A history file that cannot be used costs the history, not the chat."""
 
-    def __init__(self, path: str, save: bool) -> None:
+    def __init__(self, path: str, saving: Callable[[], bool]) -> None:
         super().__init__(path)
-        self._path, self._save = path, save
+        self._path, self._saving = path, saving
 
     def load_history_strings(self) -> Iterator[str]:
         with suppress(OSError):
             yield from super().load_history_strings()
 
     def store_string(self, string: str) -> None:
-        if self._save:
+        if self._saving():
             with suppress(OSError, UnicodeError):
                 os.makedirs(os.path.dirname(self._path), mode=0o700, exist_ok=True)
                 os.close(os.open(self._path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -88,7 +90,7 @@ class _PrivateHistory(FileHistory):
 
 
 class _Completer(Completer):
-    def __init__(self, commands: Mapping[str, str], choices: Callable[[str], Iterable[str]]) -> None:
+    def __init__(self, commands: Sequence[str], choices: Callable[[str], Iterable[str]]) -> None:
         self._commands, self._choices = commands, choices
         self._paths = PathCompleter(expanduser=True)
 

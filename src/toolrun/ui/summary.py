@@ -14,6 +14,7 @@ OUTCOMES = {
     "error": "failed",
     "invalid": "not run",
     "denied": "denied",
+    "held": "needs approval",
     "skipped": "skipped",
     "interrupted": "interrupted",
 }
@@ -46,6 +47,13 @@ def signature(name: str, arguments: Any) -> str:
 
 def _json(value: Any) -> str:
     return json.dumps(value[:100] if isinstance(value, str | list) else value, ensure_ascii=False)
+
+
+def gist(result: CallResult) -> str:
+    """A result without the opening words that the view has already said."""
+    if result.status == "ok":
+        return result.result
+    return result.result.removeprefix(f"{result.name} failed: ").removeprefix(f"{result.name} was not run: ")
 
 
 def remarks(result: CallResult) -> Iterator[str]:

@@ -1,0 +1,105 @@
+"""`toolrun chat`: a conversation, typed at a prompt or piped in a line at a time."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from toolrun import attachments, session
+from toolrun.cli.chat_commands import Commands
+from toolrun.cli.chat_runs import Chat
+from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, Options, takes
+from toolrun.cli.output import print_json, report, say
+from toolrun.cli.workspace import Workspace
+from toolrun.errors import Stopped, ToolrunError, UsageError
+from toolrun.limits import MAX_INPUT_BYTES
+from toolrun.ui import jsonl
+from toolrun.ui.summary import shorten
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, CONTROL, SESSIONS, OUTPUT)
+def chat(
+    options: Options,
+    prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The first prompt.")] = None,
+) -> None:
+    """Hold a conversation. Type /help in it for its commands and keys.
+
+    When stdin is not a terminal, each line is a prompt or a command. --timeout limits each prompt.
+    """
+    if options.json and options.events:
+        raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
+    if "-" in (options.attach or ()):
+        raise UsageError("chat reads its prompts from stdin, so -a - cannot", "attach a file, or use `once`")
+    with Workspace(options, "chat") as workspace:
+        talk = Chat(workspace, interactive=os.isatty(0))
+        talk.attached = [attachments.load(path) for path in options.attach or ()]
+        commands = Commands(talk)
+        if talk.interactive and not options.quiet:
+            _greet(talk, commands)
+        _converse(talk, commands, prompt)
+        if talk.interactive and workspace.session.id and not options.quiet:
+            say(f"To go on: toolrun chat --resume {workspace.session.id}")
+    exit_code = 0 if talk.interactive else talk.last_failure
+    if options.json:
+        prompts = [jsonl.document(finished) for finished in talk.finished]
+        print_json({"prompts": prompts, "exit_code": exit_code, "session": workspace.session.id})
+    raise typer.Exit(exit_code)
+
+
+def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
+    read = _editor(talk, commands) if talk.interactive else _read_piped
+    while True:
+        try:
+            line, first = first or read(), None
+            if not commands.run(line) and line.strip():
+                talk.send(line.strip())
+        except EOFError:
+            return
+        except ToolrunError as error:
+            report(error)
+            talk.last_failure = error.exit_code
+        except Stopped as stop:
+            if not talk.interactive or stop.exit_code in (128 + signal.SIGTERM, 128 + signal.SIGHUP):
+                raise
+            say(stop.message)
+        except KeyboardInterrupt:
+            say("Ctrl-D or /exit leaves the chat.")
+        if talk.interactive:
+            say("")
+
+
+def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
+    from toolrun.ui.prompt import Editor
+
+    history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
+    return Editor(commands.names, commands.choices, history_file, lambda: talk.workspace.session.saving).read
+
+
+def _read_piped() -> str:
+    line = sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    if not line:
+        raise EOFError
+    try:
+        if isinstance(text := attachments.media_or_text("a line of stdin", line), str):
+            return text
+        raise UsageError("stdin is an image or a PDF, not lines of text", "pass the file with -a")
+    except UsageError as error:
+        # What follows could be the rest of this line, and must not be taken for prompts.
+        raise Stopped(error.message, error.exit_code, error.hint) from None
+
+
+def _greet(talk: Chat, commands: Commands) -> None:
+    workspace, history = talk.workspace, talk.workspace.agent.history
+    lines = [commands.endpoint(), commands.tools_origin()]
+    if workspace.resumed:
+        lines += [] if talk.options.continue_ else [f"continuing session {workspace.resumed.id}"]
+        if (position := history.last_prompt()) is not None:
+            answer = "(no answer yet: /retry goes on)" if history.unfinished else history.messages[-1].text
+            lines += [f"  you: {shorten(history.messages[position].text)}", f"  model: {shorten(answer)}"]
+    say("\n".join([*lines, "/help lists the commands and keys; Ctrl-D leaves.", ""]))

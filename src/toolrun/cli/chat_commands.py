@@ -1,0 +1,226 @@
+"""The chat's slash commands. `/name` is the method `_name`, and has a line in the help."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from toolrun import attachments
+from toolrun.cli.chat_runs import Chat
+from toolrun.cli.output import say
+from toolrun.cli.setup import tool_paths
+from toolrun.config import urls
+from toolrun.errors import UsageError, did_you_mean
+from toolrun.tools.approval import matches
+from toolrun.tools.offer import MODES
+from toolrun.ui.summary import count, shorten, tokens
+
+_HELP = {
+    "/help": "This list.",
+    "/tools [on|off NAME...]": "List the tools, or switch some by name or glob.",
+    "/choice [CHOICE]": "Set the tool choice: auto, required, none or a name.",
+    "/reload": "Read the tool files again.",
+    "/model [NAME]": "Show or switch the model.",
+    "/profile [NAME]": "List the profiles, or switch to one.",
+    "/system [TEXT|-]": "Show, set or remove the system prompt.",
+    "/attach [FILE...|-]": "Add files to the next prompt, or drop them.",
+    "/last": "The last calls and their results, in full.",
+    "/usage": "The tokens and cost of this conversation.",
+    "/undo": "Forget the last prompt and all that followed it.",
+    "/retry": "Go on after a failure, or ask the last prompt again.",
+    "/compact": "Replace the conversation by a summary.",
+    "/clear": "Start a new conversation.",
+    "/exit": "Leave.",
+}
+_KEYS = {
+    "Alt-Enter, or \\ Enter": "A new line.",
+    "Tab": "Complete a command, a tool's name or a path.",
+    "Up, Ctrl-R": "Recall or search earlier prompts.",
+    "Ctrl-X Ctrl-E": "Write the prompt in $EDITOR.",
+    "Ctrl-C": "Stop the reply or the tool, or clear the line.",
+}
+_ALIASES = {"/quit": "/exit", "/?": "/help"}
+
+
+class Commands:
+    def __init__(self, chat: Chat) -> None:
+        self._chat, self._workspace, self._agent = chat, chat.workspace, chat.workspace.agent
+        self._switched: dict[str, bool] = {}  # by /tools; it outlasts /reload
+        self._takes_text = {usage.split()[0]: " " in usage for usage in _HELP}
+        self.names = list(self._takes_text)
+
+    def run(self, line: str) -> bool:
+        """False if the line is a prompt, as one that starts with a path is."""
+        if not (match := re.fullmatch(r"(/[A-Za-z?]*)(?:\s+(.*))?", line.rstrip(), re.DOTALL)):
+            return False
+        name, text = _ALIASES.get(match[1], match[1].lower()), match[2] or ""
+        if name not in self.names:
+            hint = "/help lists them; to send a prompt that starts so, put a space before it"
+            raise UsageError(f"there is no command {name}{did_you_mean(name, self.names)}", hint)
+        if text and not self._takes_text[name]:
+            raise UsageError(f"{name} takes nothing after it")
+        command: Callable[..., None] = getattr(self, f"_{name[1:]}")
+        command(*([text] if self._takes_text[name] else []))
+        return True
+
+    def choices(self, command: str) -> Iterable[str]:
+        """The words that may follow a command, or stand in a prompt."""
+        tools = self._agent.toolbox.tools
+        after = {
+            "/tools": ["on", "off", *tools],
+            "/choice": [*MODES, *tools],
+            "/profile": list(self._workspace.layers.config.profiles),
+        }
+        return after.get(command, () if command in self.names else tools)
+
+    def endpoint(self) -> str:
+        settings, profile = self._agent.model.settings, self._workspace.layers.profile
+        details = f"{settings.api} API" + (f", profile {profile}" if profile else "")
+        return f"{settings.model} at {urls.shown(settings.base_url)} ({details})"
+
+    def tools_origin(self) -> str:
+        toolbox, (paths, named) = self._agent.toolbox, tool_paths(self._workspace.layers)
+        if not toolbox.tools:
+            return "no tools; `toolrun init` starts a tools.d folder, and -t names another"
+        off = len(toolbox.tools) - len(toolbox.allowed)
+        places = ", ".join(paths) if named else f"./{paths[0]}"
+        return f"{count(len(toolbox.tools), 'tool')} from {places}" + (f" ({off} off)" if off else "")
+
+    def _help(self) -> None:
+        say(f"{_columns(_HELP)}\n\n{_columns(_KEYS)}")
+
+    def _tools(self, text: str) -> None:
+        toolbox = self._agent.toolbox
+        if text:
+            state, *patterns = text.replace(",", " ").split()
+            if state not in ("on", "off") or not patterns:
+                raise UsageError(
+                    "say which tools to switch, and how", "as in /tools off run_* or /tools on *"
+                )
+            toolbox.require_matches("/tools", patterns)
+            named = [name for name in toolbox.tools if matches(name, patterns)]
+            self._switch(self._switched | dict.fromkeys(named, state == "on"))
+            say(f"{state}: {shorten(', '.join(named))}")
+            return
+        width = shutil.get_terminal_size().columns - 1
+        size = max(map(len, toolbox.tools), default=0)
+        for name, tool in toolbox.tools.items():
+            start = f"{'on ' if name in toolbox.allowed else 'off'}  {name:{size}}  "
+            say(start + shorten(tool.description, max(width - len(start), 10)))
+        say(self.tools_origin())
+
+    def _choice(self, text: str) -> None:
+        if text:
+            self._change(rules=self._agent.rules._replace(choice=text))
+        say(f"tool choice: {self._agent.rules.choice}")
+
+    def _reload(self) -> None:
+        self._workspace.reload_tools()
+        self._switch(self._switched)
+        say(f"reloaded: {self.tools_origin()}")
+
+    def _model(self, text: str) -> None:
+        if text:
+            self._reconfigure(model=text)
+        say(self.endpoint())
+
+    def _profile(self, text: str) -> None:
+        before = self._workspace.layers
+        if not text:
+            names = [f"{'*' if name == before.profile else ' '} {name}" for name in before.config.profiles]
+            say("\n".join(names) or "there are no profiles; `toolrun init --config` starts a file for them")
+            return
+        # The flags that named the old endpoint would overrule the profile.
+        self._reconfigure(profile=text, model=None, base_url=None, api=None, local=None)
+        say(self.endpoint())
+        if tool_paths(self._workspace.layers) != tool_paths(before):
+            self._reload()
+
+    def _system(self, text: str) -> None:
+        if text:
+            self._reconfigure(system="" if text == "-" else text)
+        say(f"system prompt: {self._agent.model.settings.system or '(none)'}")
+
+    def _attach(self, text: str) -> None:
+        chat = self._chat
+        chat.attached = [] if text == "-" else [*chat.attached, *map(attachments.load, _paths(text))]
+        say(f"{count(len(chat.attached), 'file')} will go with the next prompt")
+
+    def _last(self) -> None:
+        from toolrun.ui.conversation import as_text
+
+        history, exchange = self._agent.history, []
+        for message in reversed(history.messages):
+            if message.calls or message.results:
+                exchange.append(message._replace(text="", reasoning=""))
+            elif exchange and message.role == "user" and not message.automatic:
+                break
+        say(as_text(reversed(exchange)) or "no tool has been called yet")
+
+    def _usage(self) -> None:
+        say(tokens(self._agent.history.usage) or "the endpoint has reported no tokens yet")
+
+    def _undo(self) -> None:
+        before = self._agent.history.messages
+        if not (prompt := self._agent.history.undo()):
+            raise UsageError("there is no prompt to undo")
+        called = any(message.calls for message in before[len(self._agent.history.messages) :])
+        say(f"undone: {shorten(prompt.text, 60)}" + ("\nWhat its calls did stays done." if called else ""))
+
+    def _retry(self) -> None:
+        history = self._agent.history
+        if (position := history.last_prompt()) is None:
+            raise UsageError("there is no prompt to retry")
+        # Calls that have already run are kept, so that a failure never makes them run twice.
+        goes_on = history.unfinished and position < len(history.messages) - 1
+        self._chat.run(None if goes_on else history.undo())
+
+    def _compact(self) -> None:
+        before = len(self._agent.history.messages)
+        self._chat.compact()
+        way_on = "; /retry goes on with your last prompt" if self._agent.history.unfinished else ""
+        say(f"{count(before, 'message')} became a summary{way_on}")
+
+    def _clear(self) -> None:
+        old, self._chat.attached = self._workspace.session.id, []
+        self._workspace.new_session()
+        say("a new conversation" + (f"; the old one is saved as {old}" if old else ""))
+
+    def _exit(self) -> None:
+        raise EOFError
+
+    def _reconfigure(self, **options: Any) -> None:
+        self._workspace.reconfigure(self._workspace.options._replace(**options))
+
+    def _switch(self, switched: dict[str, bool]) -> None:
+        toolbox = self._agent.toolbox
+        if switched:
+            on = [name for name in toolbox.tools if switched.get(name, name in toolbox.allowed)]
+            self._change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
+        self._switched = switched
+
+    def _change(self, **attributes: Any) -> None:
+        """Set the agent's attributes, unless no request could be built with them."""
+        old = {name: getattr(self._agent, name) for name in attributes}
+        vars(self._agent).update(attributes)
+        try:
+            self._agent.check()
+        except UsageError:
+            vars(self._agent).update(old)
+            raise
+
+
+def _paths(text: str) -> list[str]:
+    """One path as it is, spaces and all, or several as a shell would read them."""
+    if not os.path.exists(os.path.expanduser(text)):
+        with suppress(ValueError):
+            return shlex.split(text)
+    return [text]
+
+
+def _columns(rows: dict[str, str]) -> str:
+    narrow = shutil.get_terminal_size().columns < 80
+    return "\n".join(f"{name}\n    {text}" if narrow else f"{name:25}{text}" for name, text in rows.items())
