@@ -3,12 +3,12 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from toolrun import jsonlines
 from toolrun.errors import UsageError
-from toolrun.history import History
+from toolrun.history import OUTCOME_UNKNOWN, History
 from toolrun.messages import JsonObject
 
 VERSION = 1
@@ -81,6 +81,23 @@ def records(info: SessionInfo) -> list[JsonObject]:
     return found
 
 
+def read_history(info: SessionInfo, *, with_forgotten: bool) -> History:
+    """A conversation to look at, without holding its file or writing to it."""
+    ignored = ("rewind", "compact") if with_forgotten else ()
+    with _reporting_damage(info):
+        history = History(record for record in records(info) if record["type"] not in ignored)
+    history.settle("interrupted", OUTCOME_UNKNOWN)
+    return history
+
+
+@contextmanager
+def _reporting_damage(info: SessionInfo) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError) as error:
+        raise UsageError(f"{info.path} is damaged: a record does not hold what it should ({error})") from None
+
+
 def delete(info: SessionInfo) -> bool:
     """False if a running toolrun holds the session."""
     try:
@@ -126,15 +143,11 @@ class Session:
         except OSError as error:
             self._give_up(error)
         found = records(info)
-        try:
+        with _reporting_damage(info):
             for record in found:
                 if record["type"] == "settings":
                     self.settings = self._saved_settings = dict(record["settings"])
             history = History(found, self._write)
-        except (KeyError, TypeError, ValueError) as error:
-            raise UsageError(
-                f"{info.path} is damaged: a record does not hold what it should ({error})"
-            ) from None
         if self._file:
             jsonlines.mend(self._file)
         return history

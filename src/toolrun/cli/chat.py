@@ -18,6 +18,7 @@ from toolrun.errors import Stopped, ToolrunError, UsageError
 from toolrun.limits import MAX_INPUT_BYTES
 from toolrun.ui import jsonl
 from toolrun.ui.summary import shorten
+from toolrun.ui.view import is_dumb_terminal
 
 app = typer.Typer(add_completion=False)
 
@@ -53,7 +54,7 @@ def chat(
 
 
 def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
-    read = _editor(talk, commands) if talk.interactive else _read_piped
+    read = _editor(talk, commands) if talk.interactive else _read_line
     while True:
         try:
             line, first = first or read(), None
@@ -75,13 +76,16 @@ def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
 
 
 def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
+    if is_dumb_terminal():
+        return lambda: _read_line("> ")
     from toolrun.ui.prompt import Editor
 
     history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
     return Editor(commands.names, commands.choices, history_file, lambda: talk.workspace.session.saving).read
 
 
-def _read_piped() -> str:
+def _read_line(prompt: str = "") -> str:
+    print(prompt, end="", file=sys.stderr, flush=True)
     line = sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1) if sys.stdin else b""
     if not line:
         raise EOFError

@@ -12,7 +12,6 @@ from toolrun import session
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.errors import UsageError
-from toolrun.history import OUTCOME_UNKNOWN, History
 from toolrun.messages import JsonObject
 from toolrun.session import SessionInfo
 from toolrun.ui import conversation
@@ -66,7 +65,7 @@ def show(
     info = next(session.saved(), None) if session_id is None else session.find(session_id)
     if not info:
         raise UsageError(f"there are no saved sessions in {session.folder()}")
-    history = _history(info, everything)
+    history = session.read_history(info, with_forgotten=everything)
     if options.json:
         messages = [conversation.as_json(message) for message in history.messages]
         print_json(_described(info) | {"usage": history.usage._asdict(), "messages": messages})
@@ -110,16 +109,6 @@ def prune(
         print_text(f"{_table(chosen)}\nwould delete {count(len(chosen), 'session')}")
     else:
         print_text(f"deleted {count(len(deleted), 'session')}")
-
-
-def _history(info: SessionInfo, everything: bool) -> History:
-    hidden = ("rewind", "compact") if everything else ()
-    try:
-        history = History(record for record in session.records(info) if record["type"] not in hidden)
-    except (KeyError, TypeError, ValueError) as error:
-        raise UsageError(f"{info.path} is damaged: a record does not hold what it should ({error})") from None
-    history.settle("interrupted", OUTCOME_UNKNOWN)
-    return history
 
 
 def _seconds(age: str) -> float:

@@ -12,6 +12,7 @@ from itertools import accumulate
 from rich.cells import cell_len, chop_cells, set_cell_size
 
 from toolrun.ui.text import clean
+from toolrun.ui.view import is_dumb_terminal
 
 Span = tuple[str, str]  # text, and its SGR parameters
 Line = list[Span]
@@ -22,7 +23,7 @@ RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = "31", "32", "33", "34", "35", "36"
 
 
 def has_colour() -> bool:
-    return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return not os.environ.get("NO_COLOR") and not is_dumb_terminal()
 
 
 def paint(line: Line) -> str:

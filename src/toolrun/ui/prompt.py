@@ -1,7 +1,6 @@
 """The chat's line editor."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -36,7 +35,7 @@ class Editor:
             enable_open_in_editor=True,
             enable_suspend=True,
             tempfile_suffix=".md",
-            output=None if sys.stdout.isatty() else create_output(sys.stderr),
+            output=create_output(always_prefer_tty=True),
         )
 
     def read(self) -> str:

@@ -48,4 +48,8 @@ def open_view(*, quiet: bool, show_answer: bool) -> View:
 
 
 def can_redraw() -> bool:
-    return sys.stderr.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
+    return sys.stderr.isatty() and not is_dumb_terminal()
+
+
+def is_dumb_terminal() -> bool:
+    return os.environ.get("TERM") in ("dumb", "unknown")
