@@ -28,7 +28,7 @@ class RequestBody:
         self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"
         self.tools: list[JsonObject] = []  # as last sent
         self.text_length = len(settings.system)
-        self._settings, self._output_schema = settings, output_schema
+        self.settings, self._output_schema = settings, output_schema
         self._wire: Wire = offer.wire
         self._tools_json = b""
         self._tools_loaded = -1
@@ -40,19 +40,19 @@ class RequestBody:
     def build(self, choice: str, parallel: bool) -> bytes:
         self._encode_tools()
         self._encode_history()
-        system, schema = self._settings.system, None
+        system, schema = self.settings.system, None
         if self._output_schema:
             schema = self._output_schema.native_form(self._wire, self.offer.features, bool(self.tools))
             system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
         fields = self._wire.parameters(self._parameters(system, schema), self.offer.features)
         if self.tools:
             fields |= self._wire.choice(self.offer.choice(choice, parallel))
-        head = _encode(_merged(fields, self._settings.extra_body))[:-1]
+        head = _encode(_merged(fields, self.settings.extra_body))[:-1]
         items = b",".join([*map(_encode, self._wire.system(system) if system else ()), *self._encoded])
         return b'%s%s,"%s":[%s]}' % (head, self._tools_json, self._wire.history_key.encode(), items)
 
     def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
-        settings, first = self._settings, self.history.messages[0]
+        settings, first = self.settings, self.history.messages[0]
         return Parameters(
             model=settings.model,
             system=system,
@@ -70,7 +70,7 @@ class RequestBody:
         if self._tools_loaded != len(self.history.loaded):
             self._tools_loaded = len(self.history.loaded)
             specs = self.offer.specs(self.history.loaded)
-            self.tools = self._wire.tools(specs, self._settings.stream, self.offer.features)
+            self.tools = self._wire.tools(specs, self.settings.stream, self.offer.features)
             self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
 
     def _encode_history(self) -> None:
@@ -79,7 +79,7 @@ class RequestBody:
             0 < self._count < len(messages)
             and messages[self._count - 1].role == messages[self._count].role == "user"
         ):
-            self._encoded, self._count, self.text_length = [], 0, len(self._settings.system)
+            self._encoded, self._count, self.text_length = [], 0, len(self.settings.system)
         previous = messages[self._count - 1].role if self._count else None
         for role, group in groupby(messages[self._count :], lambda message: message.role):
             run = list(group)

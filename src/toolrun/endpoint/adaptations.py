@@ -16,6 +16,13 @@ class Adaptation(NamedTuple):
     reversible: bool = False  # may be switched on, as well as off
 
 
+# Schema keywords that some servers refuse, and without which a model can still fill the arguments in.
+UNPORTABLE_KEYWORDS = (
+    *("additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties", "const"),
+    *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems", "dependentRequired"),
+    *("examples", "deprecated", "readOnly", "writeOnly", "$comment"),
+)
+
 # Where two rows can match one complaint, the milder change comes first.
 ADAPTATIONS = (
     Adaptation(
@@ -68,8 +75,8 @@ ADAPTATIONS = (
     ),
     Adaptation(
         "all_keywords",
-        r"additional_?properties\b(?! are not allowed)|\bconst\b|property_?names",
-        "leaves additionalProperties, const and propertyNames out of schemas, and checks them itself",
+        "|".join(rf"(?<!\w){re.escape(word)}\b" for word in UNPORTABLE_KEYWORDS) + "|additional_properties",
+        "leaves the less common keywords out of schemas, and checks them itself",
     ),
     Adaptation(
         "reasoning",

@@ -10,6 +10,7 @@ from typing import Any
 from toolrun.wire.framing import parse
 from toolrun.wire.reader import key, mapping, objects, string
 
+MAX_WAIT = 120  # seconds; a server that asks for more will not be back within a run
 _MAX_QUOTE = 600
 # An error inside a 200 has no status of its own, so one is read from its type or code.
 _STATUS_BY_WORDS = {
@@ -141,11 +142,9 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
-def not_a_reply(body: bytes, api: str) -> Failure:
+def not_a_reply(body: bytes) -> Failure:
     words = " ".join(_visible_text(body.decode(errors="replace")).split())[:_MAX_QUOTE]
-    kind = (
-        "an HTML page" if body.lstrip().startswith(b"<") else f"something that is not the {api} API's format"
-    )
+    kind = "an HTML page" if body.lstrip().startswith(b"<") else "text that is no reply"
     return Failure(
         f"was answered with {kind}: {words}", "is the base URL right, and is a proxy or a login in the way?"
     )

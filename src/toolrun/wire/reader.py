@@ -69,17 +69,23 @@ class Draft:
         readings = (text for text in self._readings() if text and is_json(text))
         return next(readings, None) or self.final or join(self.pieces)
 
+    def is_whole(self) -> bool:
+        return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json(join(self.pieces))
+
     def _readings(self) -> Iterator[str]:
         """The ways in which servers spread one JSON text over pieces. None of them is a guess."""
         if self.final and self.final.strip() != "{}":
             yield self.final
         pieces = self.pieces
         yield join(pieces)
-        if len(pieces) > 1:
-            if all(map(str.startswith, pieces[1:], pieces)) or "".join(pieces[:-1]) == pieces[-1]:
-                yield pieces[-1]
-            if pieces[0].strip() == "{}":
-                yield join(pieces[1:])
+        if len(pieces) < 2:
+            return
+        if all(map(str.startswith, pieces[1:], pieces)):
+            yield pieces[-1]
+        # The first or the last piece may be a placeholder, or all the others over again.
+        for extra, rest in ((pieces[0], join(pieces[1:])), (pieces[-1], join(pieces[:-1]))):
+            if is_json(extra) and is_json(rest) and json.loads(extra) in ({}, json.loads(rest)):
+                yield rest
 
 
 class Reader:

@@ -12,6 +12,7 @@ from toolrun.wire.reader import (
     count,
     ending_for,
     join,
+    json_text,
     key,
     mapping,
     objects,
@@ -42,7 +43,7 @@ class ChatReader(Reader):
         for choice in objects(choices)[:1]:
             if (delta := choice.get("delta")) and type(delta) is dict:
                 self._read_delta(delta)
-            elif "message" in choice and not (self.calls or self._content):
+            elif "message" in choice:
                 self._read_message(mapping(choice["message"]))
             if reason := choice.get("finish_reason"):
                 if reason == "error":
@@ -72,8 +73,10 @@ class ChatReader(Reader):
             self.ending, self.detail = ending_for(reason), reason
 
     def _read_message(self, message: JsonObject) -> None:
-        calls = [call | {"index": at} for at, call in enumerate(objects(message.get("tool_calls")))]
-        self._read_delta(message | {"tool_calls": calls})
+        """A whole message. In a stream, it may repeat what the deltas have said."""
+        if not self.calls:
+            calls = [call | {"index": at} for at, call in enumerate(objects(message.get("tool_calls")))]
+            self._read_delta(({} if self._content else message) | {"tool_calls": calls})
 
     def _read_delta(self, delta: JsonObject) -> None:
         fragments = delta.get("tool_calls")
@@ -125,11 +128,11 @@ class ChatReader(Reader):
         piece, extra = body.get("input" if custom else "arguments"), fragment.get("extra_content")
         if not (piece or call_id or name or extra):
             return
-        call = self._call_for(key(fragment.get("index")), call_id, name)
+        call = self._call_for(key(fragment.get("index")), call_id, name, piece)
+        if call_id and not call.server_id:
+            call.server_id, self._by_id[call_id] = call_id, call
         if not call.id:
             call.custom = call.custom or bool(custom)
-            if call_id and not call.server_id:
-                call.server_id, self._by_id[call_id] = call_id, call
             if name != call.server_name:
                 call.server_name += name
             # Until then the id may still be to come, or the rest of the name.
@@ -141,19 +144,20 @@ class ChatReader(Reader):
             self._extra_content[call] = extra
         self.add_arguments(call, piece)
 
-    def _call_for(self, index: str, call_id: str, name: str) -> Draft:
+    def _call_for(self, index: str, call_id: str, name: str, piece: Any) -> Draft:
         """The call that a fragment continues, or a new one. Servers disagree on what marks a new call."""
         latest = self.calls[-1] if self.calls else None
         call = self._by_index.get(index) if index else latest
         if call is None:
-            if latest and not self._by_index and not name:  # the first fragment had no index
+            # The call's first fragment may have had no index.
+            if latest and not (name or call_id) and latest not in self._by_index.values():
                 call = self._by_index[index] = latest
         elif call_id and call_id != call.server_id:
-            if call_id in self._by_id and not (index and name):
-                call = self._by_id[call_id]
-            elif name and call.server_name and (call.server_id or call.pieces):
+            if (known := self._by_id.get(call_id)) and not (name and known.is_whole()):
+                call = known
+            elif name and call.server_name and (call.server_id or call.is_whole()):
                 call = None
-        elif name and call.server_name and not (index or call_id):
+        elif name and call.server_name and not call_id and (not index or _follows(call, name, piece)):
             call = None
         if call is None:
             self.calls.append(call := Draft())
@@ -171,6 +175,13 @@ class ChatReader(Reader):
                 reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
             )
         )
+
+
+def _follows(call: Draft, name: str, piece: Any) -> bool:
+    """Whether a named fragment is the next call of a server that sends no ids and one index for all."""
+    if call.server_id or not call.is_whole():
+        return False
+    return name != call.server_name or (bool(piece) and call.arguments() not in ("{}", json_text(piece)))
 
 
 def _text_of(content: Any) -> str:

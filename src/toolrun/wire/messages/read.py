@@ -20,13 +20,13 @@ from toolrun.wire.reader import (
     string,
 )
 
-# A delta's type, and the type of the block that it belongs to.
+# A delta's field, and the type of the block that it belongs to.
 _DELTAS = {
-    "text_delta": "text",
-    "citations_delta": "text",
-    "thinking_delta": "thinking",
-    "signature_delta": "thinking",
-    "input_json_delta": "tool_use",
+    "partial_json": "tool_use",
+    "text": "text",
+    "citation": "text",
+    "thinking": "thinking",
+    "signature": "thinking",
 }
 
 
@@ -36,6 +36,7 @@ class _Block:
         self.fields = dict(start)
         self.pieces: list[str] = []
         self.call: Draft | None = None
+        self.stopped = False
 
     def whole(self) -> JsonObject:
         if self.kind in ("text", "thinking"):
@@ -62,6 +63,8 @@ class MessagesReader(Reader):
                 self._read_delta(key(payload.get("index")), mapping(payload.get("delta")))
             case "content_block_start":
                 self._start(key(payload.get("index")), mapping(payload.get("content_block")))
+            case "content_block_stop" if self._blocks:
+                self._by_index.get(key(payload.get("index")), self._blocks[-1]).stopped = True
             case "message_start":
                 self._read_message(mapping(payload.get("message")) | {"stop_reason": None})
             case "message_delta":
@@ -69,6 +72,8 @@ class MessagesReader(Reader):
             case "message_stop":
                 self.ending, self.closed = self.ending or "done", True
             case "[DONE]":
+                if self._blocks and all(block.stopped for block in self._blocks):
+                    self.ending = self.ending or "done"
                 self.closed = True
             case kind if kind == "error" or payload.get("error"):
                 raise ServerError(payload)
@@ -96,8 +101,14 @@ class MessagesReader(Reader):
     def _start(self, index: str, start: JsonObject) -> _Block | None:
         kind = string(start.get("type"))
         repeated = self._by_index.get(index)
-        if not kind or (repeated and start.get("id") and repeated.fields == start):
+        if not kind:
             return None
+        if repeated and repeated.call and start.get("id") and start["id"] == repeated.fields.get("id"):
+            name = string(start.get("name"))
+            if repeated.call.server_name in ("", name):
+                self.rename(repeated.call, name)
+                self.add_arguments(repeated.call, start.get("input") or None)
+                return repeated
         block = _Block("tool_use" if kind.endswith("tool_use") else kind, start)
         self._blocks.append(block)
         if index:
@@ -127,11 +138,14 @@ class MessagesReader(Reader):
         return call
 
     def _read_delta(self, index: str, delta: JsonObject) -> None:
-        kind = _DELTAS.get(string(delta.get("type")))
+        kind = next((kind for field, kind in _DELTAS.items() if delta.get(field)), None)
         block = self._by_index.get(index)
-        if kind and (block is None or block.kind != kind):
+        if kind and (block is None or block.kind != kind or block.stopped):
             latest = self._blocks[-1] if self._blocks else None
-            block = latest if latest and latest.kind == kind else self._start(index, {"type": kind})
+            if latest and latest.kind == kind and not (block and block.kind == kind and latest.stopped):
+                block = latest
+            elif block is None or block.kind != kind:
+                block = self._start(index, {"type": kind})
         if not (kind and block):
             return
         if block.call:

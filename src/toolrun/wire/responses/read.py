@@ -72,7 +72,10 @@ class ResponsesReader(Reader):
             self.add_reasoning("\n\n")
         elif event in _TERMINAL:
             status = event.removeprefix("response.").replace("done", "completed")
-            self._read_response(mapping(payload.get("response")), status)
+            response = mapping(payload.get("response"))
+            # Some servers copy the response from the first event, status and all.
+            stale = response.get("status") == "in_progress"
+            self._read_response(response | {"status": status} if stale else response, status)
         elif event in ("error", "response.error") or payload.get("error"):
             raise ServerError(payload)
         elif payload is DONE:
@@ -101,11 +104,12 @@ class ResponsesReader(Reader):
         slot = self._known(item, kind, self._by_index.get(index) if index else self._latest.get(kind))
         if slot and index and self._by_index.get(index, slot) is not slot:
             slot = self._by_index[index] if done else None
-        elif slot and index and index not in self._by_index and not done:
+        elif slot and index and index not in self._by_index and (slot.done or not done):
             slot = None  # a second call under the same id
-        elif slot is None and done:
+        elif slot is None:
             slot = self._by_index.get(index) if index else self._latest.get(kind)
-            slot = slot if slot and not slot.done else None
+            # An open item may close under another id, and deltas may have come before their item.
+            slot = slot if slot and not slot.done and (done or len(slot.item) == 1) else None
         if slot is None or slot.kind != kind:
             slot = self._add_slot(kind)
         if index:
@@ -127,7 +131,10 @@ class ResponsesReader(Reader):
         if indexed and indexed.kind == kind and indexed.item.get("id") == item_id:
             return indexed
         candidates = (self._by_id.get(key(item_id)), indexed, self._latest.get(kind))
-        return next((slot for slot in candidates if slot and slot.kind == kind), None) or self._add_slot(kind)
+        slot = next((slot for slot in candidates if slot and slot.kind == kind), None)
+        if slot is None:  # the item itself comes later, or never
+            slot = self._by_index[key(payload.get("output_index"))] = self._add_slot(kind)
+        return slot
 
     def _add_slot(self, kind: str) -> _Slot:
         slot = self._latest[kind] = _Slot(kind)
