@@ -1,5 +1,6 @@
 """Fixtures. `support.server`, `support.cli` and `support.terminal` each start with an example."""
 
+import json
 import os
 from pathlib import Path
 
@@ -37,6 +38,24 @@ def api(request, toolrun):
     """Runs the test once for each API, which `toolrun` then uses."""
     toolrun.env["TOOLRUN_API"] = request.param
     return request.param
+
+
+RECORDING_HANDLER = """
+import json
+
+def run(text=None):
+    with open("notes.jsonl", "a") as notes:
+        notes.write(json.dumps(text) + "\\n")
+    return "pong" if text is None else f"noted {text}"
+"""
+
+
+@pytest.fixture
+def notes(toolrun):
+    """Adds two tools with effects, `note(text)` and `ping()`. `notes()` has each run's text, or None."""
+    toolrun.tool("note", python=RECORDING_HANDLER, parameters={"text": "string"})
+    toolrun.tool("ping", python=RECORDING_HANDLER)
+    return lambda: [json.loads(line) for line in (toolrun.read("notes.jsonl") or "").splitlines()]
 
 
 @pytest.fixture(scope="session")

@@ -168,7 +168,10 @@ def _responses(reply, request):
             "name": call.name,
         }
         item[field] = _whole(call.arguments)
-        item["status"] = "incomplete" if reason and call is reply.calls[-1] else "completed"
+        if reason and call is reply.calls[-1]:
+            item["status"] = "incomplete"
+        elif not call.custom:
+            item["status"] = "completed"
         if call.namespace:
             item["namespace"] = call.namespace
         middle = streamed(f"{kind}_{field}", call.arguments, field, item_id=item["id"])

@@ -1,0 +1,63 @@
+"""A long run with one fault in ten turns ends correctly and leaks nothing.
+
+TOOLRUN_TEST_SOAK=5000 sets the number of turns, which then takes some minutes.
+"""
+
+import os
+import random
+
+import psutil
+from support.server import APIS, Call, Cut, Hangup, Http, call, error
+
+TURNS = int(os.environ.get("TOOLRUN_TEST_SOAK", 120))
+AT_ONCE = {"Retry-After": "0"}
+
+
+def faults(note, rng):
+    """What may come before a turn's note. The first few are retried, and the rest get an error result."""
+    return [
+        Cut([call("look"), note, call("look")], rng.randrange(900), rng.choice(["close", "reset", "clean"])),
+        Hangup(reset=True),
+        error(429, "slow down", AT_ONCE),
+        Http(502, "<h1>Bad gateway</h1>", AT_ONCE),
+        Http(200, {"error": {"type": "overloaded_error"}}, AT_ONCE),
+        Call("note", '{"text": '),
+        call("missing"),
+        *[call(name) for name in ("crash", "fail", "hang", "stray")],
+    ]
+
+
+def footprint(process):
+    return process.num_threads(), process.num_fds(), len(process.children(recursive=True))
+
+
+def test_a_long_run_with_faults_runs_each_call_once_and_leaks_nothing(toolrun, server, api, notes):
+    toolrun.tool("look", "true", read_only=True)
+    toolrun.tool("crash", python="import os\ndef run():\n    os._exit(1)\n")
+    toolrun.tool("fail", "exit 1")
+    toolrun.tool("hang", "sleep 100", timeout=0.05)
+    toolrun.tool("stray", "sleep 0.1 &")
+    rng, steps = random.Random(list(APIS).index(api)), []
+    for turn in range(TURNS):
+        note = call("note", text=str(turn))
+        steps += [rng.choice(faults(note, rng)), note] if rng.random() < 0.1 else [note]
+    remaining, footprints = iter([*steps, "Done"]), []
+
+    def answer(request):
+        del server.requests[:-1]  # together they would not fit in memory
+        if request.number % 5 == 0:
+            footprints.append(footprint(psutil.Process(process.pid)))
+        return next(remaining)
+
+    server.script(then=answer)
+    process = toolrun.start("once", "-q", "--max-turns", 2 * TURNS, "go")
+    run = process.finish(timeout=60 + TURNS)
+
+    assert (run.code, run.stdout) == (0, "Done\n"), run.stderr
+    assert notes() == [str(turn) for turn in range(TURNS)]
+    quarter = len(footprints) // 4
+    for early, late in zip(
+        zip(*footprints[:quarter], strict=True), zip(*footprints[-quarter:], strict=True), strict=True
+    ):
+        assert min(late) <= max(early) + 2
+    assert toolrun.leftovers() == []

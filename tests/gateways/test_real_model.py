@@ -1,0 +1,69 @@
+"""A real model calls a tool and answers from its result: directly, and through a LiteLLM proxy.
+
+For the proxy, install `litellm[proxy]` in an environment of its own and set TOOLRUN_TEST_LITELLM to its
+`litellm` executable.
+"""
+
+import os
+import socket
+
+import httpx
+import pytest
+from support.cli import eventually
+from support.server import APIS
+
+SLOW_MODEL = 300  # seconds
+
+
+def ask_for_the_weather(toolrun, *options):
+    script = 'echo "$ARG_CITY" >> asked; echo \'{"temperature": 23}\''
+    toolrun.tool("get_weather", script, {"city": "string"}, description="Get the current weather in a city.")
+
+    run = toolrun("once", "--events", *options, "What is the weather in Lisbon?", timeout=SLOW_MODEL, code=0)
+
+    assert toolrun.read("asked") == "Lisbon\n"
+    assert "23" in run.events[-1]["answer"]
+    assert run.events[-1]["usage"]["input_tokens"] > 0
+    (toolrun.cwd / "asked").unlink()
+    return run
+
+
+def test_arguments_stream_from_a_real_model(toolrun, real_server, api):
+    run = ask_for_the_weather(toolrun)
+
+    assert len(run.events_of("call_delta")) > 1
+
+
+def test_a_real_model_works_without_streaming(toolrun, real_server, api):
+    ask_for_the_weather(toolrun, "--no-stream")
+
+
+@pytest.mark.skipif("TOOLRUN_TEST_LITELLM" not in os.environ, reason="set TOOLRUN_TEST_LITELLM to a proxy")
+def test_every_api_works_through_litellm(toolrun, real_server):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    model = {"model": "openai/small", "api_base": real_server, "api_key": "none"}
+    config = {
+        "model_list": [{"model_name": "mock", "litellm_params": model}],
+        "litellm_settings": {"telemetry": False},
+    }
+    offline = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+    with (toolrun.cwd / "proxy.log").open("wb") as log:
+        proxy = toolrun.start(
+            *["--config", toolrun.write("proxy.yaml", config), "--host", "127.0.0.1", "--port", port],
+            command=[os.environ["TOOLRUN_TEST_LITELLM"]],
+            env=offline,
+            stdout=log,
+            stderr=log,
+        )
+
+    def is_up():
+        assert proxy.poll() is None, toolrun.read("proxy.log")
+        try:
+            return httpx.get(f"http://127.0.0.1:{port}/health/liveliness", trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    eventually(is_up, "the proxy")
+    for api in APIS:
+        ask_for_the_weather(toolrun, "--base-url", f"http://127.0.0.1:{port}/v1", "--api", api)
