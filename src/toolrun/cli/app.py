@@ -1,7 +1,6 @@
 """The `toolrun` command: finds the subcommand, runs it, and turns any failure into a message."""
 
 import gc
-import io
 import os
 import signal
 import sys
@@ -13,7 +12,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from toolrun import __version__
-from toolrun.cli.output import print_json, report
+from toolrun.cli.output import prepare_streams, print_json, report
 from toolrun.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.signals import raise_on_signals
 
@@ -91,18 +90,17 @@ def toolrun(
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage; the default threshold would sweep them over and over.
     gc.set_threshold(100_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    prepare_streams()
     raise_on_signals()
     try:
         exit_code = _run(sys.argv[1:])
-        print(end="", flush=True)
+        sys.stdout.flush()
     except BrokenPipeError:
         exit_code = 128 + signal.SIGPIPE
     except OSError as error:
         report(ToolrunError(f"{error.filename or 'cannot write the output'}: {error.strerror or error}"))
         exit_code = ExitCode.FAULTS
+    sys.stderr.flush()
     # Every command has closed what it opened. Tearing down the interpreter would only add 20 ms.
     os._exit(exit_code)
 

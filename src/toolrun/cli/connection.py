@@ -58,6 +58,9 @@ class Connector:
             settings = resolve(layers)
             return Model(settings, self._logged(self.replay, settings, {}))
         settings, credentials = self.endpoint(layers)
+        if not settings.model:
+            hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
+            raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
         http = self.http(settings, credentials)
         transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
         return Model(settings, self._logged(transport, settings, http.headers), credentials.hint)

@@ -33,7 +33,7 @@ def once(
     """
     if options.json and options.events:
         raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
-    on_screen = bool(sys.stdout and sys.stdout.isatty())
+    on_screen = sys.stdout.isatty()
     with time_limit(options.timeout), Workspace(options, "once") as workspace:
         message = read_prompt(prompt, options)
         if not (message or workspace.agent.history.unfinished):

@@ -1,20 +1,45 @@
 """What commands print themselves: results on stdout, remarks and errors on stderr."""
 
+import io
 import json
+import os
 import sys
 from typing import Any
 
 from toolrun.diagnostics import FileFaults
 from toolrun.errors import Stopped, ToolrunError
+from toolrun.limits import MB
 from toolrun.ui.text import clean
+
+
+class _Remarks(io.FileIO):
+    """Stderr. Nobody reading the progress any more is no reason to lose the answer."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def prepare_streams() -> None:
+    """UTF-8 in any locale, and no closed descriptor for a later file to land on."""
+    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    sys.stdin = sys.stdin or open(0, closefd=False)  # noqa: SIM115
+    sys.stdout = open(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+    remarks = io.BufferedWriter(_Remarks(2, "w", closefd=False))
+    sys.stderr = io.TextIOWrapper(remarks, "utf-8", "backslashreplace", line_buffering=True)
 
 
 def print_text(text: str) -> None:
     """A result. A pipe gets it exactly; a terminal gets nothing that it would act on."""
     if sys.stdout.isatty():
         text = clean(text)
-    sys.stdout.write(text if text.endswith("\n") else text + "\n")
-    sys.stdout.flush()
+    for start in range(0, len(text), MB):  # encoding it whole would double its memory
+        sys.stdout.write(text[start : start + MB])
+    print(end="" if text.endswith("\n") else "\n", flush=True)
 
 
 def print_json(value: Any) -> None:

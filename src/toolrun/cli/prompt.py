@@ -3,7 +3,6 @@
 import os
 import select
 import stat
-import sys
 from collections.abc import Iterable
 
 from toolrun import attachments
@@ -35,7 +34,7 @@ def read_prompt(argument: str | None, options: Options) -> Message | None:
 
 def _read_stdin(required: bool, has_prompt: bool) -> str | Attachment:
     # A terminal or /dev/null is no input, unless it was asked for.
-    is_input = sys.stdin is not None and (required or not stat.S_ISCHR(os.fstat(0).st_mode))
+    is_input = required or not stat.S_ISCHR(os.fstat(0).st_mode)
     content = attachments.media_or_text("stdin", _read_all()) if is_input else ""
     if isinstance(content, str) and not content.strip():
         if required:

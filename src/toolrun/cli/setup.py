@@ -52,7 +52,9 @@ def open_toolbox(options: Options, stack: ExitStack) -> Toolbox:
     """The tools for a command that asks no model. `stack` stops whatever they start."""
     layers = layers_for(options)
     secrets = Secrets(os.environ, key_variables(layers))
-    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, say)
+    return load_toolbox(
+        layers, stack.enter_context(Handlers(secrets)), secrets, (lambda text: None) if options.quiet else say
+    )
 
 
 def load_toolbox(

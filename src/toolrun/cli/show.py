@@ -47,7 +47,7 @@ def show(
 
 def open_offer(options: Options, stack: ExitStack) -> Offer:
     """The tools as the configured endpoint would get them. No model and no key are needed."""
-    settings = resolve(layers_for(options._replace(model=options.model or "any")))
+    settings = resolve(layers_for(options))
     return Offer(open_toolbox(options, stack), load_wire(settings.api), features_of(settings))
 
 

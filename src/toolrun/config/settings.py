@@ -45,7 +45,7 @@ VENDORS = (OPENAI, ANTHROPIC)
 class Settings(NamedTuple):
     base_url: str
     api: str
-    model: str
+    model: str  # empty if none is named
     vendor: Vendor | None
     native: frozenset[str]
     extra_body: JsonObject
@@ -107,10 +107,7 @@ def vendor_of(url: str) -> Vendor | None:
 def resolve(layers: Layers) -> Settings:
     base_url, api = endpoint_of(layers)
     vendor = vendor_of(base_url)
-    model = layers.get("model") or (vendor and vendor.model)
-    if not model:
-        hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
-        raise UsageError(f"no model is named for {urls.shown(base_url)}", hint)
+    model = layers.get("model") or (vendor.model if vendor else "")
 
     def for_this_origin(name: str, default: Any) -> Any:
         layer = layers.find(name, base_url)

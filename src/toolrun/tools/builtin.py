@@ -14,7 +14,7 @@ _CLIENT_EXECUTED = r"apply_patch|local_shell|computer.*|browser.*|(bash|text_edi
 def definition_for(tool: Tool, wire: Wire, secrets: Secrets) -> JsonObject:
     assert tool.definition
     definition, kind = dict(tool.definition), tool.definition["type"]
-    if _needs_the_client(definition):
+    if needs_the_client(definition):
         raise UsageError(
             f"{tool.location}: the built-in tool {kind} is run by the client, which toolrun cannot do",
             "write it as a function tool with a handler",
@@ -38,7 +38,7 @@ def definition_for(tool: Tool, wire: Wire, secrets: Secrets) -> JsonObject:
     return definition
 
 
-def _needs_the_client(definition: JsonObject) -> bool:
+def needs_the_client(definition: JsonObject) -> bool:
     if definition["type"] == "shell":
         environment = definition.get("environment")
         return not (isinstance(environment, dict) and str(environment.get("type")).startswith("container"))

@@ -250,7 +250,7 @@ class Schedule:
         return result_event(self._turn, call, result)
 
     def _loads(self, call: Call) -> tuple[str, ...]:
-        """A deferred tool that is called without a search joins the list too, so the model sees its schema."""
+        """A deferred tool that is called without a search joins the list too."""
         return (call.name,) if self._dialogue.offer.is_held_back(call.name) else ()
 
 

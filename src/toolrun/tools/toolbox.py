@@ -1,7 +1,8 @@
 """The loaded tools, and the one path by which any call to them is checked and run."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
+from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from toolrun.errors import UsageError, did_you_mean
@@ -44,6 +45,13 @@ class Toolbox:
     def narrowed(self, only: Sequence[str] | None, bind: JsonObject | None = None) -> "Toolbox":
         """The same tools with another `--only`, and perhaps more bound values."""
         return Toolbox(list(self.tools.values()), self.handlers, self.secrets, only, self.bind | (bind or {}))
+
+    def subset(self, names: Container[str]) -> "Toolbox":
+        """As if only these tools had been loaded."""
+        subset = copy(self)
+        subset.tools = {name: tool for name, tool in self.tools.items() if name in names}
+        subset.allowed = self.allowed & subset.tools.keys()
+        return subset
 
     def require_matches(self, option: str, patterns: Sequence[str]) -> None:
         names = self.tools

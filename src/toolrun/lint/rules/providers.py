@@ -135,11 +135,11 @@ def bad_builtin(subject: Subject) -> Findings:
     """A built-in tool is one that the client has to execute, or looks like a function with the wrong type."""
     if not (definition := subject.tool.definition):
         return
-    from toolrun.tools.builtin import _needs_the_client
+    from toolrun.tools.builtin import needs_the_client
 
     kind, place = quoted(definition["type"]), subject.entry.body.at("type")
     schema = definition.get("parameters") or definition.get("input_schema")
-    if _needs_the_client(definition):
+    if needs_the_client(definition):
         yield error(place, f"toolrun cannot execute {kind}; write it as a function tool with a handler")
     elif definition.keys() & {"function", "custom", "tools"} or (
         isinstance(schema, dict) and "properties" in schema

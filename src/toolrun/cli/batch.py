@@ -1,0 +1,109 @@
+"""`toolrun batch`: many prompts at once, resumably."""
+
+import os
+import re
+from contextlib import ExitStack, closing
+from typing import Annotated
+
+import typer
+
+from toolrun import attachments
+from toolrun.agent import Agent
+from toolrun.cli.connection import Connector
+from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
+from toolrun.cli.output import print_json, say
+from toolrun.cli.prompt import compose
+from toolrun.cli.setup import approvals_for, layers_for, load_toolbox
+from toolrun.cli.workspace import rules_for
+from toolrun.errors import ExitCode, UsageError
+from toolrun.events import Event, Finished, Notice, Retry
+from toolrun.handlers import Handlers
+from toolrun.history import History
+from toolrun.messages import Message
+from toolrun.secrets import Secrets
+from toolrun.signals import time_limit
+from toolrun.ui import jsonl
+from toolrun.ui.progress import Meter
+from toolrun.ui.summary import retrying, shorten, tokens
+from toolrun.workflows.batch import Batch, Shard
+from toolrun.workflows.batch_input import BatchInput, Row
+from toolrun.workflows.batch_output import BatchOutput
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, CONTROL, "json", "quiet", "verbose")
+def batch(
+    options: Options,
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="One prompt a line, or JSON Lines of {id, prompt, bind}; - is stdin."
+        ),
+    ],
+    output: Annotated[
+        str, typer.Option("-o", "--output", metavar="FILE", help="Gets one JSON line for each id.")
+    ],
+    jobs: Annotated[
+        int, typer.Option("-j", "--jobs", metavar="N", min=1, max=1024, help="Prompts at once.")
+    ] = 8,
+    shard: Annotated[
+        str,
+        typer.Option("--shard", metavar="K/N", help="Run every Nth row, from the Kth on. K counts from 1."),
+    ] = "1/1",
+) -> None:
+    """Run many prompts at once, and write each result as it finishes.
+
+    Run it again to go on: the ids that succeeded are skipped.
+    """
+    part = _shard(shard)
+    with time_limit(options.timeout), ExitStack() as stack:
+        source, results = BatchInput(file, stack), stack.enter_context(closing(BatchOutput(output)))
+        files = [attachments.load(name) for name in options.attach or ()]
+        plan = Batch(_agent(options, stack), source, results, part)
+        meter = stack.enter_context(Meter(len(plan.to_run), options.quiet))
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Notice):
+                meter(event)
+            elif isinstance(event, Retry) and not options.quiet:
+                meter.log(retrying(event))
+
+        def done(row: Row, finished: Finished) -> None:
+            results.write(row, jsonl.document(finished))
+            meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
+            if finished.error and not options.quiet:
+                meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
+
+        plan.run(lambda prompt: compose([prompt, *files]) or Message("user", prompt), listen, done, jobs)
+    exit_code = ExitCode.FAULTS if meter.failed else ExitCode.OK
+    counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
+    if options.json:
+        print_json({**counts, "usage": meter.usage._asdict(), "exit_code": exit_code})
+    if meter.failed or not options.quiet:
+        totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
+        advice = "run it again to retry those that failed" if meter.failed else ""
+        say("; ".join(filter(None, [totals, tokens(meter.usage), advice])))
+    raise typer.Exit(exit_code)
+
+
+def _agent(options: Options, stack: ExitStack) -> Agent:
+    layers, secrets = layers_for(options), Secrets(os.environ)
+    rules = rules_for(options, layers)
+    model = Connector(options, stack, secrets, say).connect(layers)
+    toolbox = load_toolbox(
+        layers, stack.enter_context(Handlers(secrets)), secrets, (lambda text: None) if options.quiet else say
+    )
+    agent = Agent(model, toolbox, History(), approvals_for(options, toolbox), rules)
+    agent.check()
+    return agent
+
+
+def _shard(text: str) -> Shard:
+    numbers = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text.strip())
+    if not (numbers and 1 <= int(numbers[1]) <= int(numbers[2])):
+        raise UsageError(
+            f'--shard takes K/N, with K from 1 to N, but was "{text}"', "for an index from 0, add 1 to it"
+        )
+    return Shard(int(numbers[1]), int(numbers[2]))

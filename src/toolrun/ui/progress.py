@@ -1,0 +1,66 @@
+"""Progress through many runs: a bar on a terminal, and a line now and then in a log."""
+
+import time
+from typing import TYPE_CHECKING, Self
+
+from toolrun.messages import Usage
+from toolrun.ui.summary import tokens
+from toolrun.ui.text import clean
+from toolrun.ui.view import View, can_redraw
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_LINE_INTERVAL = 10  # seconds
+
+
+class Meter(View):
+    def __init__(self, total: int, quiet: bool) -> None:
+        self.done = self.failed = 0
+        self.usage = Usage()
+        self._total, self._quiet = total, quiet
+        self._last_line = time.monotonic()
+        self._bar = _bar(total) if can_redraw() and total and not quiet else None
+
+    def __enter__(self) -> Self:
+        if self._bar:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._bar:
+            self._bar.stop()
+
+    def advance(self, passed: bool, usage: Usage) -> None:
+        self.done += 1
+        self.failed += not passed
+        self.usage = self.usage.plus(usage)
+        if self._bar:
+            self._bar.update(self._bar.task_ids[0], completed=self.done, description=self._status())
+        elif not self._quiet and time.monotonic() - self._last_line > _LINE_INTERVAL:
+            self._last_line = time.monotonic()
+            self.log(f"{self.done:,} of {self._total:,} done; {self._status()}")
+
+    def log(self, text: str) -> None:
+        if self._bar:
+            self._bar.console.print(clean(text), markup=False, highlight=False, emoji=False, soft_wrap=True)
+        else:
+            super().log(text)
+
+    def _status(self) -> str:
+        return "; ".join(filter(None, [f"{self.failed:,} failed", tokens(self.usage)]))
+
+
+def _bar(total: int) -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = (
+        BarColumn(20),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+    )
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar.add_task("", total=total)
+    return bar

@@ -1,0 +1,106 @@
+"""A batch's results: one line for each id, written as it finishes."""
+
+import os
+import shutil
+from collections.abc import Container
+from typing import BinaryIO
+
+from toolrun import jsonlines
+from toolrun.errors import ToolrunError, UsageError
+from toolrun.messages import JsonObject
+from toolrun.wire.ids import short_id
+from toolrun.workflows.batch_input import Row
+
+VERSION = 1
+_LINE_START = b'{"id":'
+
+
+class BatchOutput:
+    """Holds the file for this process alone. `succeeded` has the ids, as text, that need no new run."""
+
+    def __init__(self, path: str) -> None:
+        self.succeeded: dict[str, str | None] = {}  # each with its prompt's hash, if it is a line number
+        self._failed: set[str] = set()
+        self._name = path = "/dev/stdout" if path == "-" else path
+        self._path = os.path.realpath(path)
+        self._resumable = os.path.isfile(path) and not path.startswith("/dev/")
+        self._file: BinaryIO | None = None
+        if self._resumable:
+            self._open()
+            self._read()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def is_stale(self, row: Row) -> bool:
+        """Whether this line number succeeded with another prompt: the input has been edited since."""
+        return self.succeeded.get(str(row.id)) not in (None, _fingerprint(row))
+
+    def start(self, to_run: Container[str]) -> None:
+        """Make room for these ids' results, by taking out their failures of an earlier run."""
+        if not self._file:
+            self._open()
+        assert self._file
+        if self._resumable:
+            jsonlines.mend(self._file)
+        if dropped := {row_id for row_id in self._failed if row_id in to_run}:
+            try:
+                self._rewrite(dropped)
+            except OSError as error:
+                raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
+
+    def write(self, row: Row, document: JsonObject) -> None:
+        assert self._file
+        fingerprint = {"prompt_hash": _fingerprint(row)} if row.given_id is None else {}
+        try:
+            jsonlines.append(self._file, {"id": row.id, **document, **fingerprint, "version": VERSION})
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise ToolrunError(f"cannot write {self._name}: {error.strerror}", "run again to go on") from None
+
+    def _open(self) -> None:
+        try:
+            if self._name.startswith("/dev/") or (os.path.exists(self._name) and not self._resumable):
+                self._file = open(self._name, "ab", buffering=0)  # noqa: SIM115
+            else:
+                self._file = jsonlines.open_locked(self._path, os.O_CREAT)
+        except BlockingIOError:
+            raise UsageError(f"another batch is writing {self._name}", "give each shard its own -o") from None
+        except OSError as error:
+            raise UsageError(f"cannot write {self._name}: {error.strerror}") from None
+
+    def _read(self) -> None:
+        assert self._file
+        foreign = UsageError(
+            f"{self._name} holds something other than batch results", "name another file with -o"
+        )
+        if not _LINE_START.startswith(os.pread(self._file.fileno(), len(_LINE_START), 0)):
+            raise foreign
+        for _, record in jsonlines.read(self._name):
+            if not record.keys() >= {"id", "exit_code", "version"}:
+                raise foreign
+            jsonlines.require_version(record, VERSION, self._name)
+            if record["exit_code"] == 0:
+                self.succeeded[str(record["id"])] = record.get("prompt_hash")
+            else:
+                self._failed.add(str(record["id"]))
+
+    def _rewrite(self, dropped: set[str]) -> None:
+        """Through a second file, so that being killed here loses nothing."""
+        folder, name = os.path.split(self._path)
+        temporary = os.path.join(folder, f".{name}.rewriting")
+        old, self._file = self._file, jsonlines.open_locked(temporary, os.O_CREAT | os.O_TRUNC)
+        assert old
+        with old:
+            for _, record in jsonlines.read(self._path):
+                if record["exit_code"] == 0 or str(record["id"]) not in dropped:
+                    jsonlines.append(self._file, record)
+            os.fsync(self._file.fileno())
+            shutil.copymode(self._path, temporary)
+            os.replace(temporary, self._path)
+
+
+def _fingerprint(row: Row) -> str:
+    return short_id(f"{row.prompt}{row.bind or ''}")
