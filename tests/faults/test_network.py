@@ -252,3 +252,43 @@ def test_a_key_that_the_server_quotes_is_not_shown(toolrun, server):
 
     assert "Incorrect API key" in run.json["error"]
     assert "a-key-for-this-test" not in run.stdout + run.stderr
+
+
+def test_a_proxy_is_used_unless_the_host_is_exempt(toolrun, server):
+    with Server() as proxy:
+        proxy.script("From the proxy")
+        server.script("Direct")
+        toolrun.env["HTTP_PROXY"] = f"http://user:pass@127.0.0.1:{proxy.port}"
+
+        assert toolrun("once", "go", code=0).stdout == "From the proxy\n"
+        assert toolrun("once", "go", env={"NO_PROXY": "127.0.0.1"}, code=0).stdout == "Direct\n"
+        assert proxy.last.path == f"{server.url}/chat/completions"
+        assert proxy.last.headers["proxy-authorization"] == "Basic dXNlcjpwYXNz"
+
+
+def test_an_unusable_proxy_is_a_usage_error(toolrun):
+    assert "proxy" in failed(toolrun("once", "go", env={"HTTP_PROXY": "ftp://127.0.0.1:1"}, code=2))
+
+
+def test_a_password_in_the_url_is_sent_but_not_shown(toolrun, server):
+    server.script(error(401, "Who?"))
+
+    run = toolrun("once", "-v", "--base-url", server.url.replace("//", "//user:hunter2@"), "go", code=3)
+
+    assert server.last.headers["authorization"] == "Basic dXNlcjpodW50ZXIy"
+    assert "hunter2" not in run.stderr
+
+
+def test_https_to_a_plain_server_suggests_http(toolrun, server):
+    run = toolrun("once", "--base-url", server.url.replace("http", "https"), "go", code=3)
+
+    assert "use http://" in run.stderr
+
+
+def test_a_connection_that_the_server_closed_while_idle_costs_no_retry(toolrun, server):
+    toolrun.tool("slow", "sleep 0.2")
+    server.script(call("slow"), "Done")
+    server.keep_alive = False
+
+    assert toolrun("once", "--events", "go", code=0).events_of("retry") == []
+    assert len({request.connection for request in server.requests}) == 2

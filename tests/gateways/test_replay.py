@@ -74,6 +74,14 @@ def test_responses_sends_back_every_item_in_order(toolrun, server, notes):
     assert (request["store"], request["include"]) == (False, ["reasoning.encrypted_content"])
 
 
+def test_an_item_that_was_never_closed_goes_back_as_completed(toolrun, server, notes):
+    server.script(responses(added(0, item("a", "note", A, status="in_progress"))), "Done")
+
+    toolrun("once", "--api", "responses", "go", code=0)
+
+    assert server.last.json["input"][1] == item("a", "note", A, status="completed")
+
+
 def test_responses_never_sends_an_id_that_the_server_would_have_to_look_up(toolrun, server, notes):
     items = [
         {"type": "reasoning", "id": "rs_1", "summary": []},

@@ -175,7 +175,7 @@ def _responses(reply, request):
         if call.namespace:
             item["namespace"] = call.namespace
         middle = streamed(f"{kind}_{field}", call.arguments, field, item_id=item["id"])
-        add(item, {field: "", "status": "in_progress"}, middle)
+        add(item, {field: ""} if call.custom else {field: "", "status": "in_progress"}, middle)
 
     body = {**started, "status": "incomplete" if reason else "completed", "output": output}
     if reason:

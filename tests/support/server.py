@@ -69,6 +69,7 @@ class Server:
         """With `ca_file`, it serves TLS and writes the certificate to trust there."""
         self.requests = []
         self.faults = []
+        self.keep_alive = True  # if not, it closes each connection after one response, unannounced
         self.routes = {"/v1/models": Http(200, {"object": "list", "data": [{"id": "mock"}]})}  # for GET
         self.ca_file = ca_file
         self._tls = tls_context(ca_file) if ca_file else None
@@ -118,6 +119,9 @@ class Server:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self._tls:
                 connection = self._tls.wrap_socket(connection, server_side=True)
+            elif connection.recv(1, socket.MSG_PEEK) == b"\x16":  # a TLS greeting, which may have no line end
+                connection.recv(65536)
+                connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
             self._connections.add(connection)
             _Connection(connection, address, self)
         self._connections.discard(connection)
@@ -181,6 +185,7 @@ class _Connection(BaseHTTPRequestHandler):
                 self._send_cut(response, at, how)
             case response:
                 self._send(self._start(response))
+                self.close_connection = not self.server.keep_alive
 
     do_GET = do_POST
 

@@ -58,16 +58,16 @@ def _events(chunks: Iterator[bytes]) -> Iterator[JsonObject]:
     name, data, stray, found = b"", b"", bytearray(), False
     for lines in _lines(chunks):
         for line in lines:
-            if line[:5] == b"data:":
+            if not line:
+                if data and data[:1] == b"{":
+                    raise Garbled("an event of the stream is not JSON")
+                name = data = b""
+            elif line[:5] == b"data:":
                 found = True
                 data = (data + b"\n" + line[5:] if data else line[5:]).strip()
                 if payload := _payload(data, name):
                     data = b""
                     yield payload
-            elif not line:
-                if data[:1] == b"{":
-                    raise Garbled("an event of the stream is not JSON")
-                name = data = b""
             elif line[:6] == b"event:":
                 found, name = True, line[6:].strip()
             elif line[:1] == b"{" and (payload := _payload(line.strip(), b"")):
@@ -96,15 +96,16 @@ def _payload(data: bytes, name: bytes) -> JsonObject | None:
 
 def _lines(chunks: Iterator[bytes]) -> Iterator[list[bytes]]:
     """The lines that each chunk completes. Bytes split at CR and LF only; text would at U+2028 too."""
-    unfinished: list[bytes] = []
-    after_return = False
+    unfinished = bytearray()
+    last = b""
     for chunk in filter(None, chunks):
-        if after_return:
-            chunk = chunk.removeprefix(b"\n")
-        after_return = chunk.endswith(b"\r")
-        end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
-        if end:
-            yield b"".join([*unfinished, chunk[:end]]).splitlines()
+        lines = (chunk.removeprefix(b"\n") if last == b"\r" else chunk).splitlines()
+        last = chunk[-1:]
+        rest = b"" if last in (b"\n", b"\r") else lines.pop()
+        if unfinished and lines:
+            lines[0] = bytes(unfinished) + lines[0]
             unfinished.clear()
-        unfinished.append(chunk[end:])
-    yield b"".join(unfinished).splitlines()
+        if rest:
+            unfinished += rest
+        yield lines
+    yield [bytes(unfinished)] if unfinished else []

@@ -215,6 +215,8 @@ def mapping(value: Any) -> JsonObject:
 def objects(value: Any) -> list[JsonObject]:
     """The objects in a list. A lone object counts as a list of one."""
     if type(value) is list:
+        if len(value) == 1 and type(value[0]) is dict:  # as in nearly every delta, and worth not copying
+            return value
         return [item for item in value if type(item) is dict]
     return [value] if type(value) is dict else []
 

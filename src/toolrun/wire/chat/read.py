@@ -124,15 +124,24 @@ class ChatReader(Reader):
     def _read_fragment(self, fragment: JsonObject) -> None:
         custom = fragment.get("custom")
         body = mapping(custom or fragment.get("function") or fragment)
-        call_id, name = key(fragment.get("id")), string(body.get("name"))
+        index, call_id, name = key(fragment.get("index")), fragment.get("id"), body.get("name")
         piece, extra = body.get("input" if custom else "arguments"), fragment.get("extra_content")
-        if not (piece or call_id or name or extra):
-            return
-        call = self._call_for(key(fragment.get("index")), call_id, name, piece)
+        call = self._by_index.get(index)
+        if call is None or call_id or name:
+            if not (piece or call_id or name or extra):
+                return
+            call_id, name = key(call_id), string(name)
+            call = self._call_for(index, call_id, name, piece)
+            self._identify(call, call_id, name, bool(custom))
+        if extra:
+            self._extra_content[call] = extra
+        self.add_arguments(call, piece)
+
+    def _identify(self, call: Draft, call_id: str, name: str, custom: bool) -> None:
         if call_id and not call.server_id:
             call.server_id, self._by_id[call_id] = call_id, call
         if not call.id:
-            call.custom = call.custom or bool(custom)
+            call.custom = call.custom or custom
             if name != call.server_name:
                 call.server_name += name
             # Until then the id may still be to come, or the rest of the name.
@@ -140,9 +149,6 @@ class ChatReader(Reader):
                 self.announce(call)
         elif name and name != call.server_name:
             self.rename(call, call.server_name + name)
-        if extra:
-            self._extra_content[call] = extra
-        self.add_arguments(call, piece)
 
     def _call_for(self, index: str, call_id: str, name: str, piece: Any) -> Draft:
         """The call that a fragment continues, or a new one. Servers disagree on what marks a new call."""

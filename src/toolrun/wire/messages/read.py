@@ -138,7 +138,10 @@ class MessagesReader(Reader):
         return call
 
     def _read_delta(self, index: str, delta: JsonObject) -> None:
-        kind = next((kind for field, kind in _DELTAS.items() if delta.get(field)), None)
+        kind = None
+        for field in delta:
+            if field in _DELTAS and delta[field]:
+                kind = _DELTAS[field]
         block = self._by_index.get(index)
         if kind and (block is None or block.kind != kind or block.stopped):
             latest = self._blocks[-1] if self._blocks else None

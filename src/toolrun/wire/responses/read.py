@@ -162,6 +162,8 @@ class ResponsesReader(Reader):
             for name, value in item.items()
             if (value or name not in slot.item) and (done or name != "encrypted_content")
         }
+        if done and slot.item.get("status") == "in_progress":
+            slot.item["status"] = "completed"
         for identity in filter(None, (key(item.get("id")), key(item.get("call_id")))):
             self._by_id[identity] = slot
         if slot.call:
