@@ -77,7 +77,9 @@ class Bench:
             subprocess.Popen, launch, cwd=folder, env=environment, start_new_session=True
         )
         output = (_on_terminal(start, watch) if watch else _piped(start)).decode(errors="replace")
+        require(report.exists(), f"{command[0]} did not start:\n{output[-2000:]}")
         started, seconds, peak, code = report.read_text().split()
+        report.unlink()
         require(int(code) in codes, f"{command[0]} ended with exit code {code}:\n{output[-2000:]}")
         return Cost(float(started), float(seconds), int(peak) / RSS_UNITS_PER_MB, output)
 

@@ -17,12 +17,16 @@ from support.server import tls_context
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
 
 
-def rendered(replies, api="chat"):
-    """Each reply as a list of steps: bytes to send, and functions to call between them."""
+def rendered(replies, api="chat", packed=False):
+    """Each reply as a list of steps: bytes to send, and functions to call between them.
+
+    `packed` puts all the events into one chunk, as a proxy that buffers does.
+    """
     body = json.dumps({"model": "mock", "stream": True, "stream_options": {"include_usage": True}})
     script = []
     for number, reply in enumerate(replies, 1):
         events = render(reply, Request(number, "POST", APIS[api], {}, body)).steps()
+        events = [b"".join(events)] if packed else events
         chunks = [b"%x\r\n%b\r\n" % (len(each), each) if isinstance(each, bytes) else each for each in events]
         steps = []
         for is_call, run in itertools.groupby([HEAD, *chunks, b"0\r\n\r\n"], callable):

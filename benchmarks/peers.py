@@ -19,6 +19,7 @@ CONVERSATIONS = {
     "one-call": workloads.one_call,
     "fan-out": workloads.fan_out,
     "big-argument": workloads.big_argument,
+    "big-argument/packed": lambda: workloads.big_argument()._replace(packed=True),
     "long-loop": workloads.long_loop,
 }
 # How many times faster than each peer toolrun must be.
@@ -26,6 +27,7 @@ WORKLOADS = {
     "one-call": {"SDK loop": 3, "llm": 4},
     "fan-out": {"aichat": 2.5, "llm": 3},
     "big-argument": {"SDK loop": 4, "llm": 8},
+    "big-argument/packed": {"SDK loop": 4, "llm": 8},
     "long-loop": {"aichat": 3, "SDK loop": 3},
     "validate": {"check-jsonschema": 3},
 }
@@ -63,7 +65,7 @@ def _interleaved(contenders, runs):
 
 
 def _runners(bench, conversation):
-    script = rendered(conversation.replies)
+    script = rendered(conversation.replies, packed=conversation.packed)
     contenders = {}
     for name, set_up in {"toolrun": _toolrun, "SDK loop": _sdk_loop, "llm": _llm, "aichat": _aichat}.items():
         folder = bench.folder()

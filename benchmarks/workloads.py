@@ -26,6 +26,7 @@ class Conversation(NamedTuple):
     tool: str
     replies: list
     results: list  # what must reach the model, in order
+    packed: bool = False
 
 
 def one_call(_size=1):
