@@ -73,6 +73,19 @@ def test_hundreds_of_calls_each_appear_once_at_forty_columns(toolrun, server):
     assert re.findall(r"n: (\d+)\n  └ (-?\d+)", terminal.text) == [(str(n), str(-n)) for n in range(500)]
 
 
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_arguments_that_are_no_sensible_object_are_shown_without_a_crash(toolrun, server, term):
+    toolrun.tool("note", "true")
+    deep = ['{"":' * depth + "1" + "}" * depth for depth in range(900, 1000, 3)]
+    odd = ['{"a": "one\ntwo"}', "{'a': 1}", "[1, 2]", "7", '{"a": 1e999}', '{"a": %s}' % ("9" * 5000)]
+    server.script([Call("note", text) for text in deep + odd], "Done")
+    terminal = toolrun.terminal("once", "go", env={"TERM": term})
+
+    assert terminal.finish().code == 0
+    assert terminal.text.count("not run") == len(deep + odd)
+    assert "{'a': 1}" in terminal.text
+
+
 def test_a_retry_takes_back_what_the_cut_reply_showed(toolrun, server):
     gate = Gate()
     server.script(Cut(Reply(["A false start\n", "and more", gate, " STOP", "!"]), "STOP"), "The answer")

@@ -103,7 +103,7 @@ class Commands:
             toolbox.require_matches("/tools", patterns)
             named = [name for name in toolbox.tools if matches(name, patterns)]
             self._switch(self._switched | dict.fromkeys(named, state == "on"))
-            say(f"{state}: {shorten(', '.join(named))}")
+            say(f"{state}: {', '.join(named) if len(named) <= 4 else count(len(named), 'tool')}")
             return
         width = shutil.get_terminal_size().columns - 1
         size = max(map(len, toolbox.tools), default=0)

@@ -101,8 +101,8 @@ def _fields(arguments: JsonObject, columns: int) -> Iterator[str]:
 
 
 def _spell(value: Any) -> str:
-    """Text as it is, unless only quotes can show where it starts and ends."""
-    if isinstance(value, str) and value and ("\n" in value or value == value.strip()):
+    """Text as it is, unless only quotes can show its spaces and tabs."""
+    if isinstance(value, str) and value and ("\n" in value or value == value.strip().expandtabs()):
         return value
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 60 else json.dumps(value, ensure_ascii=False, indent=2)

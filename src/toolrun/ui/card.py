@@ -26,29 +26,24 @@ class Card:
         self.result: CallResult | None = None
         self._output = ""
 
-    @property
-    def running(self) -> bool:
-        return self.running_since is not None and not self.result
-
     def add_output(self, text: str) -> None:
         self._output = (self._output + text)[-_OUTPUT_KEPT:]
 
+    @property
+    def changing(self) -> bool:
+        return not self.result and (self.running_since is not None or not self.arguments.whole)
+
     def preview(self, width: int, height: int) -> list[Line]:
-        self.arguments.refresh()
-        header, value = self._header(), self.arguments.value
+        header = self._header()
         if height < 2:
-            return [header + fields.newest(value, max(width - measure(header), 10))]
+            beside = self._fields(max(width - measure(header), 10), 1)
+            return [header + beside[0] if beside else header]
         if self.result and len(rows := self.finish(width)) <= height:
             return rows
-        output = self._output.strip() and not self.result
-        latest = (
-            fields.last_rows(self._output, width - 4, min(height - 1, _OUTPUT_ROWS), DIM) if output else []
-        )
-        room = height - 1 - len(latest)
-        rows = fields.finished(value, width) if self.arguments.whole else []
-        if not self.arguments.whole or len(rows) > room:
-            rows = fields.growing(value, width, room)
-        return [header, *([] if self.asked else rows), *_hooked(latest)]
+        latest: list[Line] = []
+        if self._output.strip() and not self.result:
+            latest = fields.last_rows(self._output, width - 4, min(max(height - 2, 1), _OUTPUT_ROWS), DIM)
+        return [header, *self._fields(width, height - 1 - len(latest)), *_hooked(latest)]
 
     def finish(self, width: int) -> list[Line]:
         self.arguments.refresh()
@@ -64,6 +59,15 @@ class Card:
             first, *rest = wrap([(remark, "")], width - 4)
             rows += [[("  ! ", YELLOW), *first], *([("    ", ""), *row] for row in rest)]
         return rows
+
+    def _fields(self, width: int, height: int) -> list[Line]:
+        value = self.arguments.value
+        if self.asked:
+            return []
+        if not self.arguments.whole:
+            return fields.growing(value, width, height)
+        rows = fields.finished(value, width)
+        return rows if len(rows) <= height else fields.brief(value, width)[:height]
 
     def _header(self) -> Line:
         mark, state = self._state()

@@ -8,11 +8,12 @@ from typing import Any
 
 import jiter
 
-from toolrun.ui.lines import DIM, Line, crop, measure, printable, wrap
+from toolrun.ui.lines import DIM, Line, Span, crop, measure, printable, wrap
 from toolrun.ui.summary import count, shorten
 
 _PARSING_SHARE = 0.03  # of the time, at most, while deltas pour in
 _MOST_FIELDS = 12
+_DEEPEST = 12
 _GROWING_ROWS = 8
 _FINISHED_ROWS = 4
 _BAR = ("  │ ", DIM)
@@ -39,6 +40,7 @@ class Arguments:
         self.whole, self.deltas, self._text, self._parsed = True, [], bytearray(), 0
 
     def refresh(self) -> None:
+        """Call it once a frame."""
         arrived, self.deltas = "".join(self.deltas), []
         self._text += arrived.encode(errors="replace")
         started = time.monotonic()
@@ -70,14 +72,14 @@ def _json(text: bytes, partial: Any) -> Any:
 def growing(value: Any, width: int, height: int) -> list[Line]:
     """The last fields and their last rows, which is where the model is writing."""
     rows: list[Line] = []
-    for path, text in islice(_leaves(value, "", backwards=True), _MOST_FIELDS):
+    for path, text in islice(_leaves(value, backwards=True), _MOST_FIELDS):
         room = min(height - len(rows) - bool(path), _FINISHED_ROWS if rows else _GROWING_ROWS)
         if len(rows) >= height:
             break
         if row := _inline(path, text, width):
             rows.insert(0, row)
         elif room > 0:
-            rows[:0] = _label(path) + [[_BAR, *row] for row in last_rows(text, width - 4, room)]
+            rows[:0] = _block(path, last_rows(text, width - 4, room))
         else:
             rows.insert(0, _end_of(path, text, width))
     return rows
@@ -86,18 +88,19 @@ def growing(value: Any, width: int, height: int) -> list[Line]:
 def finished(value: Any, width: int) -> list[Line]:
     """The first fields and their first rows."""
     rows: list[Line] = []
-    leaves = _leaves(value, "", backwards=False)
+    leaves = _leaves(value, backwards=False)
     for path, text in islice(leaves, _MOST_FIELDS):
         if row := _inline(path, text, width):
             rows.append(row)
         else:
-            rows += _label(path) + [[_BAR, *row] for row in first_rows(text, width - 4, _FINISHED_ROWS)]
+            rows += _block(path, first_rows(text, width - 4, _FINISHED_ROWS))
     return rows + ([[("  … more fields", DIM)]] if next(leaves, None) else [])
 
 
-def newest(value: Any, width: int) -> Line:
-    """The end of the last field, for a call that has only one row."""
-    return next((_end_of(*leaf, width) for leaf in _leaves(value, "", backwards=True)), [])
+def brief(value: Any, width: int) -> list[Line]:
+    """The start of each field in one row, for when rows are scarce."""
+    leaves = islice(_leaves(value, backwards=False), _MOST_FIELDS)
+    return [crop([_label(path), (shorten(text, width), "")], width) for path, text in leaves]
 
 
 def first_rows(text: str, width: int, height: int, style: str = "") -> list[Line]:
@@ -120,16 +123,18 @@ def last_rows(text: str, width: int, height: int, style: str = "") -> list[Line]
     return [row for line in lines for row in wrap([(line, style)], width)][-height:]
 
 
-def _leaves(value: Any, path: str, *, backwards: bool) -> Iterator[tuple[str, str]]:
+def _leaves(value: Any, backwards: bool, path: str = "", depth: int = 0) -> Iterator[tuple[str, str]]:
     """Each innermost value as text, with a path such as `edits[0].old`."""
     if isinstance(value, str):
         yield from [(path, value or '""')] if path or value else []
+    elif depth > _DEEPEST:
+        yield path, "…"
     elif isinstance(value, dict) and value:
         for key in reversed(value) if backwards else value:
-            yield from _leaves(value[key], f"{path}.{key}" if path else key, backwards=backwards)
+            yield from _leaves(value[key], backwards, f"{path}.{key}" if path else key, depth + 1)
     elif isinstance(value, list) and not _is_short(value):
         for index in range(len(value))[:: -1 if backwards else 1]:
-            yield from _leaves(value[index], f"{path}[{index}]", backwards=backwards)
+            yield from _leaves(value[index], backwards, f"{path}[{index}]", depth + 1)
     elif path or value:
         yield path, json.dumps(value, ensure_ascii=False)
 
@@ -141,17 +146,21 @@ def _is_short(items: list[Any]) -> bool:
     )
 
 
-def _label(path: str) -> list[Line]:
-    return [[(f"  {shorten(path, 30)}: ", DIM)]] if path else []
+def _label(path: str) -> Span:
+    return f"  {shorten(path, 30)}: " if path else "  ", DIM
 
 
 def _inline(path: str, text: str, width: int) -> Line | None:
     if not path or len(text) > width or "\n" in text:
         return None
-    row = [*_label(path)[0], (printable(text), "")]
+    row = [_label(path), (printable(text), "")]
     return row if measure(row) <= width else None
 
 
+def _block(path: str, rows: list[Line]) -> list[Line]:
+    return ([[_label(path)]] if path else []) + [[_BAR, *row] for row in rows]
+
+
 def _end_of(path: str, text: str, width: int) -> Line:
-    label = (_label(path) or [[("  ", "")]])[0]
+    label = [_label(path), ("…", DIM)]
     return crop(label + last_rows(text, max(width - measure(label), 2), 1)[0], width)

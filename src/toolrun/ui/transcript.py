@@ -13,6 +13,9 @@ from toolrun.ui.prose import Prose
 
 Block = Prose | Card
 
+# Few, because a window that narrows may rewrap live rows off its top, where they cannot be erased.
+_HELD_ROWS = 5
+
 
 class Transcript:
     def __init__(self, *, show_answer: bool) -> None:
@@ -89,6 +92,8 @@ class Transcript:
 
     def frame(self, height: int) -> tuple[list[Line], list[Line]]:
         """The lines that were finished since the last frame, and the live area."""
+        for card in self._cards.values():
+            card.arguments.refresh()
         self._spill(height)
         finished, self._finished = self._finished, []
         first = self._blocks[0] if self._blocks else None
@@ -149,8 +154,7 @@ class Transcript:
         while self._blocks and self._is_kept(block := self._blocks[0]):
             if isinstance(block, Prose):
                 if len(self._blocks) == 1:
-                    # Half, so that the live area is still on screen after a narrower window rewraps it.
-                    if lines := block.overflow(self.width, height // 2):
+                    if lines := block.overflow(self.width, min(height, _HELD_ROWS)):
                         self._print(lines, follows_on=block.begun)
                         block.begun = self._spilled = True
                     return
@@ -172,7 +176,7 @@ class Transcript:
 
     def _arrange(self, height: int) -> list[Line]:
         """Share the rows among the blocks. When they are scarce, those that are changing come first."""
-        ranked = sorted(self._blocks, key=lambda block: (block is not self._newest, not _is_running(block)))
+        ranked = sorted(self._blocks, key=self._rank)
         shown = ranked[: max(height * 2 // 3, 1)]
         previews = {block: block.preview(self.width, height) for block in shown}
         in_order = [block for block in self._blocks if previews.get(block)]
@@ -189,6 +193,10 @@ class Transcript:
             room -= len(previews[block])
         return [row for block in in_order for row in previews[block]] + more
 
+    def _rank(self, block: Block) -> tuple[bool, bool]:
+        changing = block.changing if isinstance(block, Card) else block is self._newest
+        return not changing, block is not self._newest
+
     def _status(self) -> list[Line]:
         if not self._waiting:
             return []
@@ -197,10 +205,6 @@ class Transcript:
             return [[spinner(), (f"retrying in {retry_at - now:.1f} s", DIM)]]
         waited = f"  {now - since:.0f} s" if now - since >= 2 else ""
         return [[spinner(), (f"waiting for the model{waited}", DIM)]]
-
-
-def _is_running(block: Block) -> bool:
-    return isinstance(block, Card) and block.running
 
 
 def _note(text: str) -> list[Line]:
