@@ -292,3 +292,17 @@ def test_a_connection_that_the_server_closed_while_idle_costs_no_retry(toolrun, 
 
     assert toolrun("once", "--events", "go", code=0).events_of("retry") == []
     assert len({request.connection for request in server.requests}) == 2
+
+
+def test_a_stream_that_ends_with_its_connection_is_read_as_it_arrives(toolrun, server, notes):
+    gate = Gate()
+    server.chunked = False
+    server.script(Cut(NOTE, "CUT"), NOTE, Reply(["Do", gate, "ne"]))
+    process = toolrun.start("once", "--events", "go")
+
+    while process.await_event("text_delta")["text"] != "Do":
+        pass
+    gate.set()
+
+    assert process.finish().events[-1]["answer"] == "Done"
+    assert notes() == ["a", "bCUT"]

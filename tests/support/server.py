@@ -69,6 +69,7 @@ class Server:
         """With `ca_file`, it serves TLS and writes the certificate to trust there."""
         self.requests = []
         self.faults = []
+        self.chunked = True  # if not, a body ends where its connection does
         self.keep_alive = True  # if not, it closes each connection after one response, unannounced
         self.routes = {"/v1/models": Http(200, {"object": "list", "data": [{"id": "mock"}]})}  # for GET
         self.ca_file = ca_file
@@ -185,7 +186,7 @@ class _Connection(BaseHTTPRequestHandler):
                 self._send_cut(response, at, how)
             case response:
                 self._send(self._start(response))
-                self.close_connection = not self.server.keep_alive
+                self.close_connection |= not self.server.keep_alive
 
     do_GET = do_POST
 
@@ -200,7 +201,8 @@ class _Connection(BaseHTTPRequestHandler):
             text = body if isinstance(body, bytes | str) else json.dumps(body)
             steps = [text.encode() if isinstance(text, str) else text]
         self.send_response_only(status)
-        for name, value in {**headers, "transfer-encoding": "chunked"}.items():
+        framing = {"transfer-encoding": "chunked"} if self.server.chunked else {"connection": "close"}
+        for name, value in (headers | framing).items():
             self.send_header(name, value)
         self.end_headers()
         return steps
@@ -210,8 +212,8 @@ class _Connection(BaseHTTPRequestHandler):
             if isinstance(step, threading.Event):
                 self._wait_at(step)
             elif step:
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(step), step))
-        if finish:
+                self.wfile.write(b"%x\r\n%b\r\n" % (len(step), step) if self.server.chunked else step)
+        if finish and self.server.chunked:
             self.wfile.write(b"0\r\n\r\n")
 
     def _wait_at(self, gate):
