@@ -22,8 +22,9 @@ from xml.sax.saxutils import escape
 import pyte
 
 ROOT = Path(__file__).parents[1]
-PROMPT = "What time is it in Tokyo?"
-COLUMNS, ROWS = 88, 40
+PROMPT = "What time is it in Asia/Tokyo?"
+OPTIONS = ["--only", "current_time"]  # a small model chooses badly among many tools
+COLUMNS, ROWS = 80, 40
 CELL_WIDTH, CELL_HEIGHT, MARGIN = 8.4, 19, 18
 FRAME_SECONDS, HOLD_SECONDS = 0.1, 5
 COLOURS = {
@@ -121,7 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Make the README's picture from a real run.")
     parser.add_argument("url", help="the base URL of a running model")
     parser.add_argument("model")
-    parser.add_argument("options", nargs="*", help="more options for `toolrun once`, after --")
+    parser.add_argument("options", nargs="*", default=OPTIONS, help="options for `toolrun once`, after --")
     parser.add_argument("--prompt", default=PROMPT)
     parser.add_argument("--output", type=Path, default=ROOT / "docs/live-view.svg")
     given = parser.parse_intermixed_args()

@@ -160,7 +160,7 @@ def test_a_plain_answer_on_a_terminal_loads_no_markdown_or_highlighting_library(
 
 def test_a_log_gets_one_line_for_each_call_and_each_result(toolrun, server):
     toolrun.tool("count", "seq 1000", {"note": "string"}, max_output=300)
-    toolrun.tool("fail", "exit 3")
+    toolrun.tool("fail", "seq 500; echo the cause; exit 3")
     toolrun.config(prices={"input": 1000, "cached": 100, "output": 2000})
     calls = [call("missing"), call("count", note="two\nlines" + "!" * 500), call("fail")]
     server.script(Reply("Let me count.", calls, usage=Tokens(10, 5, cached=4)), Reply("Done", usage=None))
@@ -175,7 +175,7 @@ def test_a_log_gets_one_line_for_each_call_and_each_result(toolrun, server):
         r"<- count ok in \d.* m?s: .*…",
         r"   the result was truncated.*",
         r"-> fail\(\)",
-        r"<- fail failed in .*3.*",
+        r"<- fail failed in .*status 3.* lines … 499 500 the cause",
         r"   withheld as secret: MY_TOKEN \(see pass_env\)",
         r"tokens: 10 in \(4 cached\), 5 out; cost: \$0\.0164",
     ]

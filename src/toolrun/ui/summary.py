@@ -50,10 +50,14 @@ def _json(value: Any) -> str:
 
 
 def gist(result: CallResult) -> str:
-    """A result without the opening words that the view has already said."""
+    """A result without the words that the view has said; of a long failure, the start and the end."""
     if result.status == "ok":
         return result.result
-    return result.result.removeprefix(f"{result.name} failed: ").removeprefix(f"{result.name} was not run: ")
+    text = result.result.removeprefix(f"{result.name} failed: ").removeprefix(f"{result.name} was not run: ")
+    lines = text.strip().split("\n")
+    if result.status == "error" and len(lines) > 6:  # a traceback or a log ends with the cause
+        return "\n".join([lines[0], f"… {count(len(lines) - 4, 'line')} …", *lines[-3:]])
+    return text
 
 
 def remarks(result: CallResult) -> Iterator[str]:
