@@ -61,3 +61,20 @@ def test_a_long_run_with_faults_runs_each_call_once_and_leaks_nothing(toolrun, s
     ):
         assert min(late) <= max(early) + 2
     assert toolrun.leftovers() == []
+
+
+def test_old_requests_are_not_kept_in_memory(toolrun, server):
+    toolrun.tool("page", python='def run():\n    return "x" * 40_000\n')
+    sizes = []
+
+    def answer(request):
+        del server.requests[:-1]
+        sizes.append(psutil.Process(process.pid).memory_info().rss)
+        return call("page") if request.number < 100 else "Done"
+
+    server.script(then=answer)
+    process = toolrun.start("once", "-q", "--max-turns", 100, "go")
+
+    assert process.finish().code == 0
+    # The history grows to 4 MB, and all the requests together are 200 MB.
+    assert sizes[-1] - sizes[2] < 60e6

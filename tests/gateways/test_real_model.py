@@ -5,6 +5,7 @@ For the proxy, install `litellm[proxy]` in an environment of its own and set TOO
 """
 
 import os
+import secrets
 import socket
 
 import httpx
@@ -42,17 +43,25 @@ def test_a_real_model_works_without_streaming(toolrun, real_server, api):
 def test_every_api_works_through_litellm(toolrun, real_server):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
+    toolrun.env["TOOLRUN_API_KEY"] = f"sk-{secrets.token_hex(32)}"
     model = {"model": "openai/small", "api_base": real_server, "api_key": "none"}
     config = {
         "model_list": [{"model_name": "mock", "litellm_params": model}],
         "litellm_settings": {"telemetry": False},
     }
-    offline = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True"}
+    lists = [
+        "MODEL_COST_MAP",
+        "ANTHROPIC_BETA_HEADERS",
+        "AUTOROUTER_PRESETS",
+        "BLOG_POSTS",
+        "POLICY_TEMPLATES",
+    ]
+    offline = {f"LITELLM_LOCAL_{name}": "True" for name in lists}  # it would fetch each of them
     with (toolrun.cwd / "proxy.log").open("wb") as log:
         proxy = toolrun.start(
             *["--config", toolrun.write("proxy.yaml", config), "--host", "127.0.0.1", "--port", port],
             command=[os.environ["TOOLRUN_TEST_LITELLM"]],
-            env=offline,
+            env=offline | {"LITELLM_MASTER_KEY": toolrun.env["TOOLRUN_API_KEY"]},
             stdout=log,
             stderr=log,
         )

@@ -61,6 +61,8 @@ class Http:
             _drain(chunks, response)
         finally:
             response.close()
+            # The two refer to each other, which would keep each turn's request until a full collection.
+            del response.stream
 
     def _open(self, body: bytes | None, url: str) -> "httpx.Response":
         client = self._connect()
