@@ -5,7 +5,6 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support.server import call
 
 
