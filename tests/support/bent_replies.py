@@ -262,6 +262,10 @@ RESPONSES = {
     "late name and id": (responses(added(0, item()), more(0, A), done(0, _ITEM)), ["a"]),
     "empty fields when the item closes": (responses(_OPEN, more(0, A), done(0, item(None, "", ""))), ["a"]),
     "deltas before the item is added": (responses(more(0, A1), _OPEN, more(0, A2)), ["a"]),
+    "deltas before the item, with no index": (
+        responses(more(NO, A), done(NO, item("a", "note")), added(NO, item("b", "note")), more(NO, B)),
+        ["a", "b"],
+    ),
     "deltas before the item": (responses(more(0, A1, "fc_a"), more(0, A2, "fc_a"), done(0, _ITEM)), ["a"]),
     "every event twice": (responses(_OPEN, _OPEN, done(0, _ITEM), done(0, _ITEM), output=[_ITEM]), ["a"]),
     "whole when added": (responses(added(0, _ITEM)), ["a"]),

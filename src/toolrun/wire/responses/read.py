@@ -126,14 +126,16 @@ class ResponsesReader(Reader):
 
     def _slot_for(self, payload: JsonObject, kind: str) -> _Slot:
         """The item that an event is about. Servers leave out the index or the id, or repeat either."""
-        item_id = payload.get("item_id")
-        indexed = self._by_index.get(key(payload.get("output_index")))
+        item_id, index = payload.get("item_id"), key(payload.get("output_index"))
+        indexed = self._by_index.get(index)
         if indexed and indexed.kind == kind and indexed.item.get("id") == item_id:
             return indexed
         candidates = (self._by_id.get(key(item_id)), indexed, self._latest.get(kind))
         slot = next((slot for slot in candidates if slot and slot.kind == kind), None)
         if slot is None:  # the item itself comes later, or never
-            slot = self._by_index[key(payload.get("output_index"))] = self._add_slot(kind)
+            slot = self._add_slot(kind)
+            if index:
+                self._by_index[index] = slot
         return slot
 
     def _add_slot(self, kind: str) -> _Slot:
