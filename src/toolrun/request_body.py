@@ -32,7 +32,7 @@ class RequestBody:
         self._wire: Wire = offer.wire
         self._tools_json = b""
         self._tools_loaded = -1
-        self._encoded: list[bytes] = []
+        self._encoded = bytearray()  # the history's items, each after a comma
         self._count = 0  # of the messages in `_encoded`
         self._calls: dict[str, SentCall] = {}  # of the latest reply, as is `_opaque`
         self._opaque: Any = None
@@ -48,8 +48,10 @@ class RequestBody:
         if self.tools:
             fields |= self._wire.choice(self.offer.choice(choice, parallel))
         head = _encode(_merged(fields, self.settings.extra_body))[:-1]
-        items = b",".join([*map(_encode, self._wire.system(system) if system else ()), *self._encoded])
-        return b'%s%s,"%s":[%s]}' % (head, self._tools_json, self._wire.history_key.encode(), items)
+        opening = b',"%s":[' % self._wire.history_key.encode()
+        first = b",".join(map(_encode, self._wire.system(system) if system else ()))
+        with memoryview(self._encoded) as items:
+            return b"".join([head, self._tools_json, opening, first, items if first else items[1:], b"]}"])
 
     def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
         settings, first = self.settings, self.history.messages[0]
@@ -79,7 +81,7 @@ class RequestBody:
             0 < self._count < len(messages)
             and messages[self._count - 1].role == messages[self._count].role == "user"
         ):
-            self._encoded, self._count, self.text_length = [], 0, len(self.settings.system)
+            self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
         previous = messages[self._count - 1].role if self._count else None
         for role, group in groupby(messages[self._count :], lambda message: message.role):
             run = list(group)
@@ -88,7 +90,7 @@ class RequestBody:
             else:
                 convert = self._assistant if role == "assistant" else self._results
                 items = [item for message in run for item in convert(message)]
-            self._encoded += map(_encode, items)
+            self._encoded += b"".join(b"," + _encode(item) for item in items)
             self.text_length += sum(len(m.text) + sum(len(r.text) for r in m.results) for m in run)
             previous = role
         self._count = len(messages)
