@@ -40,6 +40,12 @@ def read(path: str) -> Iterator[tuple[int, JsonObject]]:
                 raise UsageError(f"{path}:{number}: this line is damaged: it is not a JSON object")
 
 
+def header(path: str) -> JsonObject:
+    """The first record, or nothing if the file starts with something else."""
+    with open(path, "rb") as file:
+        return _parse(file.readline()) or {}
+
+
 def mend(file: BinaryIO) -> None:
     """Make the file end with a whole line, so that the next record starts on its own."""
     size = end = file.seek(0, os.SEEK_END)

@@ -109,7 +109,7 @@ def delete(info: SessionInfo) -> bool:
 
 
 def _info(path: str, updated: float) -> SessionInfo:
-    _, header = next(jsonlines.read(path), (0, {}))
+    header = jsonlines.header(path)
     if header.get("type") != "session":
         raise UsageError(f"{path} does not start as a session does")
     command, cwd, title, model = (str(header.get(name, "")) for name in ("command", "cwd", "title", "model"))

@@ -9,12 +9,11 @@ import typer
 
 from toolrun import attachments
 from toolrun.agent import Agent
-from toolrun.cli.connection import Connector
+from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
 from toolrun.cli.output import print_json, say
 from toolrun.cli.prompt import compose
 from toolrun.cli.setup import approvals_for, layers_for, load_toolbox
-from toolrun.cli.workspace import rules_for
 from toolrun.errors import ExitCode, UsageError
 from toolrun.events import Event, Finished, Notice, Retry
 from toolrun.handlers import Handlers
@@ -92,9 +91,7 @@ def _agent(options: Options, stack: ExitStack) -> Agent:
     layers, secrets = layers_for(options), Secrets(os.environ)
     rules = rules_for(options, layers)
     model = Connector(options, stack, secrets, say).connect(layers)
-    toolbox = load_toolbox(
-        layers, stack.enter_context(Handlers(secrets)), secrets, (lambda text: None) if options.quiet else say
-    )
+    toolbox = load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet)
     agent = Agent(model, toolbox, History(), approvals_for(options, toolbox), rules)
     agent.check()
     return agent

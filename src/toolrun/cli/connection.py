@@ -13,7 +13,8 @@ from toolrun.endpoint.http import Http
 from toolrun.endpoint.transport import Transport
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
-from toolrun.model import Model
+from toolrun.model import Model, Rules
+from toolrun.output_schema import OutputSchema
 from toolrun.secrets import Secrets
 from toolrun.wire import load_wire
 
@@ -99,6 +100,16 @@ class Connector:
         return Verbose(
             transport, urls.shown(settings.url), headers, lambda text: self._log(self._secrets.mask(text))
         )
+
+
+def rules_for(options: Options, layers: Layers) -> Rules:
+    return Rules(
+        choice=options.tool_choice or "auto",
+        parallel=not options.no_parallel,
+        max_turns=int(layers.get("max_turns", 25)),
+        output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
+        fail_on_tool_error=options.fail_on_tool_error,
+    )
 
 
 def _recorded(settings: Settings) -> JsonObject:

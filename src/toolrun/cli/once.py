@@ -14,7 +14,7 @@ from toolrun.errors import ExitCode, UsageError
 from toolrun.events import Finished
 from toolrun.signals import time_limit
 from toolrun.ui import jsonl
-from toolrun.ui.view import open_view
+from toolrun.ui.view import View, open_view
 
 app = typer.Typer(add_completion=False)
 
@@ -42,6 +42,11 @@ def once(
         show_answer = on_screen and not (options.json or options.output_schema)
         with open_view(quiet=quiet, show_answer=show_answer) as view:
             finished = workspace.run(message, view, jsonl.print_event if options.events else None)
+    print_outcome(finished, options, view)
+    raise typer.Exit(finished.exit_code)
+
+
+def print_outcome(finished: Finished, options: Options, view: View) -> None:
     if finished.error:
         report_failure(finished.error, _hint(finished))
     if options.json:
@@ -50,7 +55,6 @@ def once(
         print_text(
             json.dumps(finished.answer, ensure_ascii=False) if options.output_schema else finished.answer
         )
-    raise typer.Exit(finished.exit_code)
 
 
 def _hint(finished: Finished) -> str | None:

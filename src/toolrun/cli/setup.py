@@ -1,7 +1,6 @@
 """From the options to the tools: what every command that reads tool files starts with."""
 
 import os
-from collections.abc import Callable
 from contextlib import ExitStack
 
 from toolrun.cli.options import Options
@@ -15,6 +14,7 @@ from toolrun.tools.approval import Approvals, Ask
 from toolrun.tools.assignments import split_assignments
 from toolrun.tools.load import load_tools
 from toolrun.tools.toolbox import Toolbox
+from toolrun.ui.summary import count
 
 DEFAULT_TOOLS = "tools.d"
 
@@ -52,14 +52,10 @@ def open_toolbox(options: Options, stack: ExitStack) -> Toolbox:
     """The tools for a command that asks no model. `stack` stops whatever they start."""
     layers = layers_for(options)
     secrets = Secrets(os.environ, key_variables(layers))
-    return load_toolbox(
-        layers, stack.enter_context(Handlers(secrets)), secrets, (lambda text: None) if options.quiet else say
-    )
+    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet)
 
 
-def load_toolbox(
-    layers: Layers, handlers: Handlers, secrets: Secrets, remark: Callable[[str], None]
-) -> Toolbox:
+def load_toolbox(layers: Layers, handlers: Handlers, secrets: Secrets, quiet: bool) -> Toolbox:
     paths, named = tool_paths(layers)
     tools = load_tools(paths)
     if tools and not (named and layers.get("tools_named", True)):
@@ -69,9 +65,8 @@ def load_toolbox(
                 f"{server.location}: {server.name} starts an MCP server, and nobody named ./{DEFAULT_TOOLS}"
             )
             raise UsageError(message, f"if you trust these files, pass -t {DEFAULT_TOOLS}")
-        remark(
-            f"using {len(tools)} tool{'s' * (len(tools) != 1)} from {paths[0] if named else './' + paths[0]}"
-        )
+        if not quiet:
+            say(f"using {count(len(tools), 'tool')} from {os.path.join(os.curdir, paths[0])}")
     return Toolbox(handlers.resolve(tools, warn), handlers, secrets, layers.get("only"), layers.get("bind"))
 
 

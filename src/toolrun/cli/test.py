@@ -10,11 +10,10 @@ from typing import Annotated
 
 import typer
 
-from toolrun.cli.connection import Connector
+from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import layers_for, open_toolbox
-from toolrun.cli.workspace import rules_for
 from toolrun.errors import ExitCode, UsageError
 from toolrun.messages import Usage
 from toolrun.signals import time_limit

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from toolrun.agent import Agent, Listener
-from toolrun.cli.connection import Connector
+from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options
 from toolrun.cli.output import say
 from toolrun.cli.setup import approvals_for, layers_for, load_toolbox, tool_paths
@@ -16,8 +16,6 @@ from toolrun.errors import UsageError
 from toolrun.events import Event, Finished
 from toolrun.handlers import Handlers
 from toolrun.messages import JsonObject, Message
-from toolrun.model import Rules
-from toolrun.output_schema import OutputSchema
 from toolrun.secrets import Secrets
 from toolrun.session import Session, SessionInfo, find, latest
 from toolrun.tools.approval import Answer
@@ -81,7 +79,7 @@ class Workspace(ExitStack):
         handlers = self.enter_context(Handlers(self._secrets))
         old = self.agent.toolbox
         try:
-            self.agent.toolbox = load_toolbox(self.layers, handlers, self._secrets, lambda text: None)
+            self.agent.toolbox = load_toolbox(self.layers, handlers, self._secrets, quiet=True)
             self.agent.check()
         except BaseException:
             self.agent.toolbox = old
@@ -97,7 +95,6 @@ class Workspace(ExitStack):
 
     def _open(self) -> None:
         options = self.options
-        remark = (lambda text: None) if options.quiet or self._command == "chat" else say
         self.resumed = self._find_session()
         self._start_session(self.resumed)
         self._stored = self.session.settings
@@ -109,7 +106,8 @@ class Workspace(ExitStack):
         self._secrets = Secrets(os.environ)
         self._connector = Connector(options, self, self._secrets, lambda text: self.view.log(text))
         model = self._connector.connect(layers)
-        toolbox = load_toolbox(layers, self.enter_context(Handlers(self._secrets)), self._secrets, remark)
+        quiet = options.quiet or self._command == "chat"  # its banner names the tools
+        toolbox = load_toolbox(layers, self.enter_context(Handlers(self._secrets)), self._secrets, quiet)
         approvals = approvals_for(options, toolbox, self._ask)
         self.agent = Agent(model, toolbox, self.session.history, approvals, rules)
         self.agent.check()
@@ -148,16 +146,6 @@ class Workspace(ExitStack):
             "bind": toolbox.bind or None,
         }
         return {name: value for name, value in values.items() if value is not None}
-
-
-def rules_for(options: Options, layers: Layers) -> Rules:
-    return Rules(
-        choice=options.tool_choice or "auto",
-        parallel=not options.no_parallel,
-        max_turns=int(layers.get("max_turns", 25)),
-        output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
-        fail_on_tool_error=options.fail_on_tool_error,
-    )
 
 
 def _restored(stored: JsonObject, options: Options) -> Layer | None:

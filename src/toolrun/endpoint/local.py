@@ -1,20 +1,22 @@
 """`--local`: llama.cpp's server on loopback, for the length of a run."""
 
+import io
 import os
 import re
 import shutil
-import signal
 import socket
 import subprocess
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from toolrun.errors import EndpointError, UsageError
+from toolrun.handlers.job import HandlerFailed
+from toolrun.handlers.supervisor import Supervisor
 
 _PROGRESS_INTERVAL = 3  # seconds
 _INSTALL = "install llama.cpp: `brew install llama.cpp`, or `conda install -c conda-forge llama.cpp`"
@@ -34,23 +36,14 @@ def serve(model: str, progress: Callable[[str], None]) -> Iterator[LocalServer]:
         port = probe.getsockname()[1]
     key = os.urandom(16).hex()
     progress(f"starting llama-server with {model}")
-    process = subprocess.Popen(
-        [program, *source, "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"],
-        env={**os.environ, "LLAMA_API_KEY": key},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        start_new_session=True,  # Ctrl-C in a chat stops the reply, not the server
-    )
-    try:
+    command = [program, *source, "--host", "127.0.0.1", "--port", str(port), "--jinja", "--no-webui"]
+    with closing(Supervisor()) as supervisor:
+        try:
+            process = supervisor.start(command, {**os.environ, "LLAMA_API_KEY": key}, None)
+        except HandlerFailed as error:
+            raise UsageError(f"llama-server {error}", _INSTALL) from None
         _await_health(process, port, progress)
         yield LocalServer(f"http://127.0.0.1:{port}/v1", key)
-    finally:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # it has nothing to save
-        process.wait()
 
 
 def _source(model: str) -> list[str]:
@@ -63,18 +56,21 @@ def _source(model: str) -> list[str]:
     )
 
 
-def _await_health(process: "subprocess.Popen[str]", port: int, progress: Callable[[str], None]) -> None:
+def _await_health(process: "subprocess.Popen[bytes]", port: int, progress: Callable[[str], None]) -> None:
     """There is no deadline, because the first start may download gigabytes."""
-    assert process.stdout
     log: deque[str] = deque(maxlen=8)
-    reader = threading.Thread(
-        target=log.extend, args=(filter(None, map(str.strip, process.stdout)),), daemon=True
-    )
-    reader.start()
+    readers = [
+        threading.Thread(target=log.extend, args=(_lines(pipe),), daemon=True)
+        for pipe in (process.stdout, process.stderr)
+        if pipe
+    ]
+    for reader in readers:
+        reader.start()
     began = reported = time.monotonic()
     while not _healthy(port):
         if process.poll() is not None:
-            reader.join(1)
+            for reader in readers:
+                reader.join(1)
             ending = "".join(f"\n  {line}" for line in log.copy())
             raise EndpointError(
                 f"llama-server ended with status {process.returncode} before it was ready:{ending}"
@@ -83,6 +79,10 @@ def _await_health(process: "subprocess.Popen[str]", port: int, progress: Callabl
             reported = now
             progress(f"waiting for llama-server ({now - began:.0f} s): {log[-1][:100] if log else ''}")
         time.sleep(0.05)
+
+
+def _lines(pipe: IO[bytes]) -> Iterator[str]:
+    return filter(None, map(str.strip, io.TextIOWrapper(pipe, errors="replace")))
 
 
 def _healthy(port: int) -> bool:

@@ -130,7 +130,7 @@ class Replay:
 
 def _header(path: str) -> JsonObject:
     try:
-        _, header = next(jsonlines.read(path), (0, {}))
+        header = jsonlines.header(path)
     except OSError as error:
         raise UsageError(f"cannot read the recording {path}: {error.strerror}") from None
     if header.get("type") != "recording":

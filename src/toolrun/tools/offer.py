@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from toolrun.endpoint.adaptations import UNPORTABLE_KEYWORDS
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
 from toolrun.tools.builtin import definition_for
@@ -26,7 +27,6 @@ _SEARCH_PARAMETERS = {
     "properties": {"query": {"type": "string", "description": "Keywords for what the tool should do."}},
     "required": ["query"],
 }
-_UNPORTABLE_KEYWORDS = ("additionalProperties", "const", "propertyNames")
 
 
 class Offer:
@@ -137,7 +137,7 @@ class Offer:
         schema = {key: value for key, value in self.toolbox.parameters(tool).items() if key != "$schema"}
         if strict_schema := self._strict(tool, schema):
             return spec._replace(parameters=strict_schema, strict=True)
-        plain = schema if "all_keywords" in self.features else without_keywords(schema, _UNPORTABLE_KEYWORDS)
+        plain = schema if "all_keywords" in self.features else without_keywords(schema, UNPORTABLE_KEYWORDS)
         return spec._replace(parameters=plain)
 
     def _description(self, tool: Tool) -> str:

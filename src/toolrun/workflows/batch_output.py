@@ -76,6 +76,7 @@ class BatchOutput:
         foreign = UsageError(
             f"{self._name} holds something other than batch results", "name another file with -o"
         )
+        # Anything else that is no whole line would be taken for a torn result, and dropped.
         if not _LINE_START.startswith(os.pread(self._file.fileno(), len(_LINE_START), 0)):
             raise foreign
         for _, record in jsonlines.read(self._name):
