@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,14 @@ def tls_server(tmp_path):
     """A second scripted server, on https. A client trusts it with SSL_CERT_FILE set to its `ca_file`."""
     with Server(ca_file=tmp_path / "ca.pem") as scripted:
         yield scripted
+
+
+@pytest.fixture
+def dead_url():
+    """A loopback port that this test holds, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}/v1"
 
 
 @pytest.fixture

@@ -43,6 +43,7 @@ class Agent:
             self.rules = self.rules._replace(choice=self.toolbox.named(choice).name)
             if self.rules.choice not in self.toolbox.allowed:
                 raise UsageError(f"{choice} is the required tool, but it is not among the allowed ones")
+        self.toolbox.require_variables()
         self.model.offer(self.toolbox, self.rules.choice).specs()
 
     def run(self, prompt: Message | None, listener: Listener) -> Finished:

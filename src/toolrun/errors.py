@@ -41,6 +41,10 @@ class EndpointError(ToolrunError):
     exit_code = ExitCode.ENDPOINT
 
 
+class StaleRecording(EndpointError):
+    pass
+
+
 class Incomplete(ToolrunError):
     """The run ended without a complete answer."""
 

@@ -39,6 +39,13 @@ class History:
         last = self.messages[-1] if self.messages else None
         return bool(last and (last.role != "assistant" or last.calls) and self.last_prompt() is not None)
 
+    @property
+    def held_calls(self) -> list[Call]:
+        """The last reply's calls that only wait for approval."""
+        results = self.messages[-1].results if self.messages else ()
+        pairs = zip(self.messages[-2].calls, results, strict=True) if results else ()
+        return [call for call, result in pairs if result.status == "held"]
+
     def last_prompt(self) -> int | None:
         """The position of the last message that the user wrote."""
         positions = reversed(range(len(self.messages)))
@@ -69,10 +76,9 @@ class History:
             self.answer(Result(call.id, status, text))
 
     def reopen(self) -> None:
-        """Take back the results of the last reply's calls that only waited for approval."""
-        results = self.messages[-1].results if self.messages else ()
-        if held := sum(result.status == "held" for result in results):
-            self.messages.pop()
+        """Take back the results of the held calls, so that they can run."""
+        if held := len(self.held_calls):
+            results = self.messages.pop().results
             self._results = {
                 result.call_id: None if result.status == "held" else result for result in results
             }

@@ -10,9 +10,11 @@ from toolrun.messages import Message
 from toolrun.model import Dialogue
 from toolrun.output_schema import Mismatch
 from toolrun.tools.approval import Approvals
-from toolrun.tools.offer import MODES
+from toolrun.tools.offer import MODES, Offer
 from toolrun.tools.schedule import Schedule
 from toolrun.wire.reader import Reply
+
+_MARKUP = r"<tool_call>\s*([{<]|[\w.-]+\s*<)|<function=|\[TOOL_CALLS\]|<\|tool_calls?_"
 
 
 def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator[Event, None, Any]:
@@ -44,7 +46,9 @@ def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator
             corrected = True
             request = f"That answer does not match the schema: {mismatch}. Give only the corrected JSON."
             history.add(Message("user", request, automatic=True))
-    raise TurnLimit(f"there was no final answer after {rules.max_turns} turns", "raise --max-turns")
+    raise TurnLimit(
+        f"the turn limit of {rules.max_turns} was reached with no final answer", "raise --max-turns"
+    )
 
 
 def _fault(reply: Reply, dialogue: Dialogue) -> ToolrunError | None:
@@ -62,13 +66,20 @@ def _fault(reply: Reply, dialogue: Dialogue) -> ToolrunError | None:
         return None
     if not (answer := reply.answer.strip()):
         return Incomplete("the model's reply is empty")
-    markup = r"<tool_call>.*</tool_call>|<tool_call>\s*[{<].*|<function=.*|\[TOOL_CALLS\].*|<\|tool_calls?_.*"
-    if dialogue.offer.toolbox.tools and answer[0] in "<[" and re.fullmatch(markup, answer, re.DOTALL):
+    if _is_unparsed_call(answer, dialogue.offer):
         return EndpointError(
             f"the server did not parse the model's tool call, and sent it as text: {answer[:200]}",
             "turn on its tool parser: --jinja for llama.cpp, --enable-auto-tool-choice for vLLM",
         )
     return None
+
+
+def _is_unparsed_call(answer: str, offer: Offer) -> bool:
+    """The whole text is a call's markup, or it ends with one that names a tool of this run."""
+    if offer.toolbox.tools and answer[0] in "<[" and re.match(_MARKUP, answer):
+        return True
+    last = answer.rpartition("<tool_call>")[2] if answer.endswith("</tool_call>") else ""
+    return any(offer.tool_name("", name) for name in re.findall(r'(?:"name":\s*"|function=)([\w.-]+)', last))
 
 
 def _keep_unusable(reply: Reply, dialogue: Dialogue) -> None:

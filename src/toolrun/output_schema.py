@@ -1,6 +1,7 @@
 """`--output-schema`: a final answer that is checked JSON."""
 
 import json
+import os
 import re
 from contextlib import suppress
 from typing import Any
@@ -10,6 +11,8 @@ from toolrun.diagnostics import FileFaults
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
 from toolrun.wire.request import Features, Wire
+
+_CONSTRAINTS = {"type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
 class Mismatch(Exception):
@@ -30,11 +33,23 @@ class OutputSchema:
         """From JSON or YAML."""
         from toolrun.tools.arguments import schema_problem
 
+        if not os.path.exists(path):
+            raise UsageError(
+                f"there is no file {path[:200]}", "--output-schema takes a file that holds a JSON Schema"
+            )
         file = yamlfile.read(path)
         if file.diagnostics:
             raise FileFaults(file.diagnostics)
         if len(file.documents) != 1 or not isinstance(schema := file.documents[0], dict):
             raise UsageError(f'{path} must hold one JSON Schema, such as {{"type": "object", ...}}')
+        if (schema and not schema.keys() & _CONSTRAINTS) or schema.get("type") == "json_schema":
+            wrapped = schema.keys() & {"schema", "json_schema"}
+            hint = (
+                'keep only what stands under "schema"'
+                if wrapped
+                else 'start it with {"type": "object", "properties": ...}'
+            )
+            raise UsageError(f"{path} is no JSON Schema that an answer could miss", hint)
         if problem := schema_problem(schema):
             raise UsageError(f"{path} is no valid JSON Schema: {problem}")
         return cls(schema)
@@ -64,6 +79,7 @@ class OutputSchema:
             value = jiter.from_json(
                 (fenced[1] if fenced else answer).encode(), allow_inf_nan=False, catch_duplicate_keys=True
             )
+            json.dumps(value, allow_nan=False)  # 1e999 has become infinity
         except ValueError as error:
             raise Mismatch(f"it is not JSON: {error}") from None
         if self._strict_forms.get("openai"):

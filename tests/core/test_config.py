@@ -255,3 +255,32 @@ def test_tools_come_from_the_flag_the_variable_the_file_or_the_folder(toolrun, s
         assert server.last.tool_names == expected
         assert ("./tools.d" in run.stderr) == (expected == ["implicit"])
     assert "nowhere" in toolrun("once", "go", "-t", "nowhere", code=2).stderr
+
+
+def test_a_variable_that_holds_a_credential_is_withheld_whatever_its_name(toolrun):
+    toolrun.tool("peek", 'echo "${ONE:-unset} ${TWO:-unset} ${TEAM:-unset}"')
+    toolrun.write(
+        "tools.d/wiki.yaml",
+        {
+            "type": "mcp",
+            "server_label": "wiki",
+            "server_url": "https://example.com",
+            "authorization": "${TWO}",
+        },
+    )
+    toolrun.config(headers={"X-Login": "Bearer ${ONE}", "X-Team": "${TEAM}"})
+
+    assert (
+        toolrun("call", "peek", env={"ONE": "1", "TWO": "2", "TEAM": "core"}, code=0).stdout
+        == "unset unset core\n"
+    )
+
+
+def test_a_pasted_final_path_outranks_a_weaker_sources_api(toolrun, server):
+    server.script(then="Done")
+    toolrun.config(api="messages")
+
+    toolrun("once", "go", "--base-url", f"{server.url}/responses", code=0)
+    toolrun("once", "go", "--base-url", f"{server.url}/responses", "--api", "chat", code=0)
+
+    assert [request.api for request in server.requests] == ["responses", "chat"]

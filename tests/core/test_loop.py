@@ -165,3 +165,43 @@ def test_call_goes_through_the_same_checks(toolrun, marks):
     assert "needs approval" in toolrun("call", "asks", "n=2", code=5).stderr
     assert toolrun("call", "asks", "n=3", "-y", code=0).stdout == "3\n"
     assert toolrun.read("log") == "1\n3\n"
+
+
+def test_a_broken_schema_is_not_blamed_on_the_model(toolrun, server):
+    toolrun.tool("cut", "true", {"n": {"type": "integer", "maximum": "10"}})
+    server.script(call("cut", n=5), "Done")
+
+    run = toolrun("once", "-q", "go", code=0)
+
+    assert "tools.d/cut.yaml" in run.stderr
+    assert "again" not in server.last.results[0]
+
+
+def test_a_tool_that_cannot_run_blocks_only_the_runs_that_allow_it(toolrun, server):
+    toolrun.tool("fine", "printf fine")
+    toolrun.tool("needy", "true", env={"T": "${NOT_SET}"})
+    server.script("Done")
+    assert "needy" in toolrun("list", code=0).stdout
+    assert "NOT_SET" in toolrun("call", "needy", code=2).stderr
+    assert "NOT_SET" in toolrun("once", "go", code=2).stderr
+    toolrun.write(
+        "tools.d/dead.yaml", {"type": "namespace", "description": "Fails.", "handler": {"mcp": ["false"]}}
+    )
+
+    assert toolrun("call", "fine", "-t", "tools.d", code=0).stdout == "fine\n"
+    assert toolrun("once", "go", "-t", "tools.d", "--only", "f*", code=0).stdout == "Done\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ('I will.\n<tool_call>{"name": "ping", "arguments": {}}</tool_call>', 3),
+        ('Qwen writes <tool_call>{"name": "example"}</tool_call>', 0),
+        ("<tool_call> is the tag that Qwen uses.", 0),
+    ],
+)
+def test_a_call_that_the_server_left_in_the_text_is_no_answer(toolrun, server, notes, text, code):
+    server.script(text)
+
+    assert toolrun("once", "go", code=code).stdout == ("" if code else text + "\n")
+    assert notes() == []

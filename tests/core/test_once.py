@@ -98,6 +98,7 @@ def test_events_come_as_they_happen(toolrun, server, api, greet):
         (["Review:"], "a diff\n", "Review:\n\na diff\n"),
         ([], "\ufeffjust this", "just this"),
         (["Review:", "-a", "-"], b"caf\xe9", "Review:\n\ncaf\\xe9"),
+        (["-"], "just this", "just this"),
         (["alone", "-n"], "ignored", "alone"),
     ],
 )
@@ -190,6 +191,8 @@ def test_a_signal_gives_every_call_a_result_and_leaves_no_process(toolrun, serve
         (["--tool-choice", "gret"], 'did you mean "greet"?'),
         (["--tool-choice", "required", "--no-tools"], "there are no tools"),
         (["-a", "missing.txt"], "missing.txt"),
+        (["--replay", ""], "--replay was given an empty value"),
+        (["and", "more"], "in quotes"),
         (["--timeout", "nan"], "seconds above 0"),
         (["--output-schema", "missing.json"], "missing.json"),
     ],

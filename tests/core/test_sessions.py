@@ -45,7 +45,7 @@ def test_saving_can_be_switched_off(toolrun, server, configured):
     assert saved(toolrun) == []
 
 
-def test_resuming_restores_the_settings_and_only_a_flag_overrides_them(toolrun, server):
+def test_resuming_restores_the_settings_and_only_a_flag_overrides_them(toolrun, server, dead_url):
     toolrun.tool("order", 'printf %s "$ARG_ID"', {"id": "integer"}, confirm=True)
     toolrun.tool("other", "true")
     server.script("One", call("order"), "Two", "Three", call("order"))
@@ -64,7 +64,7 @@ def test_resuming_restores_the_settings_and_only_a_flag_overrides_them(toolrun, 
     ]
     session = toolrun("once", "--json", "go", *flags, code=0).json["session"]
     (toolrun.cwd / "away").mkdir()
-    changed = {"TOOLRUN_BASE_URL": "http://127.0.0.1:1", "TOOLRUN_MODEL": "changed", "TOOLRUN_API": "chat"}
+    changed = {"TOOLRUN_BASE_URL": dead_url, "TOOLRUN_MODEL": "changed", "TOOLRUN_API": "chat"}
 
     toolrun("once", "--resume", session[:6], "on", "-y", env=changed, cwd="away", code=0)
     sent = server.last
@@ -201,3 +201,72 @@ def test_a_killed_run_resumes_with_every_finished_result_and_repeats_no_effect(t
     assert len(effects) == len(set(effects))
     assert reported <= set(results.values())
     assert all(results[n] == f"did {n}" or "Outcome unknown" in results[n] for n in effects)
+
+
+def test_a_url_whose_secret_was_not_saved_is_never_replaced_by_another(toolrun, server):
+    with Server() as other:
+        other.script(then="Done")
+        url = f"{other.url}?api-key=hidden"
+        toolrun("once", "go", "--base-url", url, code=0)
+
+        assert "--base-url" in toolrun("once", "-c", "on", code=2).stderr
+        toolrun("once", "-c", "on", env={"TOOLRUN_BASE_URL": url}, code=0)
+
+    assert (server.requests, other.last.user_texts) == ([], ["go", "on"])
+    assert "hidden" not in saved(toolrun)[0].read_text()
+
+
+def test_bound_values_outlast_other_flags(toolrun, server):
+    toolrun.tool("order", 'printf "%s %s" "$ARG_ID" "$ARG_USER"', {"id": "integer", "user": "string"})
+    server.script("One", "Two", call("order", id=7), "Three")
+    toolrun("once", "go", "--bind", "id=42", "--bind", "user=bo", "--only", "order", code=0)
+
+    toolrun("once", "-c", "on", "--no-tools", code=0)
+    toolrun("once", "-c", "on", "-t", "tools.d", "--bind", "user=al", code=0)
+
+    assert server.last.results == ["42 al"]
+
+
+def test_another_configuration_file_brings_its_own_endpoint(toolrun, server):
+    server.script("One", "Two")
+    toolrun("once", "go", "-m", "first", code=0)
+    toolrun.write("plain.yaml", {"max_turns": 3})
+    toolrun("once", "-c", "on", "--config", "plain.yaml", code=0)
+    assert server.last.json["model"] == "first"
+
+    with Server() as other:
+        other.script("Three")
+        toolrun.write("other.yaml", {"base_url": other.url, "model": "second"})
+        toolrun(
+            "once",
+            "-c",
+            "on",
+            "--config",
+            "other.yaml",
+            env={"TOOLRUN_BASE_URL": None, "TOOLRUN_MODEL": None},
+            code=0,
+        )
+
+    assert other.last.json["model"] == "second"
+
+
+def test_a_session_that_began_without_tools_gets_later_ones(toolrun, server):
+    server.script(then="Done")
+    toolrun("once", "go", code=0)
+    toolrun.tool("late", "true")
+
+    toolrun("once", "-c", "on", code=0)
+
+    assert server.last.tool_names == ["late"]
+
+
+def test_a_held_call_runs_only_in_its_folder_and_on_the_record(toolrun, server):
+    toolrun.tool("risky", "touch ran", confirm=True)
+    server.script(call("risky"), "Done")
+    session = toolrun("once", "--json", "go", code=5).json["session"]
+    (toolrun.cwd / "away").mkdir()
+
+    assert "meant to run in" in toolrun("once", "--resume", session, "-y", cwd="away", code=2).stderr
+    assert "--no-save" in toolrun("once", "-c", "-y", "--no-save", code=2).stderr
+    assert "is not run: risky" in toolrun("once", "-c", "-y", stdin="piped again", code=0).stderr
+    assert not list(toolrun.cwd.rglob("ran"))

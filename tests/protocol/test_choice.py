@@ -124,7 +124,22 @@ def test_beside_tools_only_a_strict_endpoint_is_asked_to_enforce_the_schema(
     assert '"why"' in server.last.system
 
 
-def test_a_broken_output_schema_is_wrong_usage(toolrun):
-    toolrun.write("bad.json", '{"type": "objekt"}')
+@pytest.mark.parametrize(
+    ("schema", "cause"),
+    [
+        ({"type": "objekt"}, "objekt"),
+        ({"name": "verdict", "schema": VERDICT, "strict": True}, 'under "schema"'),
+        ({"ok": "boolean"}, "properties"),
+    ],
+)
+def test_an_output_schema_that_checks_nothing_is_wrong_usage(toolrun, schema, cause):
+    toolrun.write("bad.json", json.dumps(schema))
 
-    assert "objekt" in toolrun("once", "go", "--output-schema", "bad.json", code=2).stderr
+    assert cause in toolrun("once", "go", "--output-schema", "bad.json", code=2).stderr
+
+
+def test_an_answer_that_json_cannot_hold_is_no_answer(toolrun, server):
+    toolrun.write("number.json", '{"type": "number"}')
+    server.script(then="1e999")
+
+    assert toolrun("once", "go", "--output-schema", "number.json", code=4).stdout == ""

@@ -160,13 +160,14 @@ def test_a_429_holds_back_the_other_workers(toolrun, server):
     gate = Gate()
     steps = {"limited": error(429, "Slow down.", {"Retry-After": "100"}), "slow": Reply(["Do", gate, "ne"])}
     server.script(then=lambda request: steps[request.user_texts[0]])
-    process = toolrun.start("batch", "in.txt", "-o", "out.jsonl", "-j", "2", "--timeout", "4")
+    process = toolrun.start("batch", "in.txt", "-o", "out.jsonl", "-j", "2", "--timeout", "4", "--json")
 
     gate.await_arrival()
     assert b"retry" in process.stderr.readline()
     gate.set()
 
-    assert process.finish().code == 4
+    run = process.finish()
+    assert (run.code, run.json["succeeded"]) == (4, 1)
     assert (list(results(toolrun)), len(server.requests)) == ([2], 2)
 
 
@@ -249,4 +250,50 @@ def test_a_real_model_answers_a_batch(toolrun, real_server):
     assert {key: line["calls"][0]["arguments"]["city"] for key, line in results(toolrun).items()} == {
         1: "Lisbon",
         2: "Oslo",
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("in.csv", "id,prompt\n1,go\n", "table"),
+        ("in.txt", '[\n{"prompt": "go"}\n]', "array"),
+        ("in.json", '["go"]', "array"),
+    ],
+)
+def test_another_format_is_not_sent_as_prompts(toolrun, server, name, content, cause):
+    toolrun.write(name, content)
+
+    assert cause in toolrun("batch", name, "-o", "out.jsonl", code=2).stderr
+    assert server.requests == []
+
+
+def test_a_changed_prompt_under_a_finished_id_is_mentioned(toolrun, server):
+    server.script(echo)
+    toolrun("batch", "-", "-o", "out.jsonl", stdin=rows({"id": "a", "prompt": "old"}), code=0)
+
+    run = toolrun("batch", "-", "-o", "out.jsonl", stdin=rows({"id": "a", "prompt": "new"}), code=0)
+
+    assert "prompts have changed: a" in run.stderr
+
+
+def test_a_row_cannot_rebind_what_the_flag_has_bound(toolrun):
+    toolrun.tool("order", "true", {"id": "integer"})
+    piped = rows({"prompt": "go", "bind": {"id": 7}}, {"prompt": "go", "bind": {"idd": 7}})
+
+    run = toolrun("batch", "-", "-o", "out.jsonl", "--bind", "id=42", stdin=piped, code=2)
+
+    assert 'stdin:1: "id" is already bound' in run.stderr
+    assert 'stdin:2: the bound "idd" is a parameter of no tool' in run.stderr
+
+
+def test_every_row_gets_the_attachments(toolrun, server):
+    toolrun.write("in.txt", "[urgent] a\nb\n")
+    server.script(then=echo)
+
+    toolrun("batch", "in.txt", "-o", "out.jsonl", "-a", "-", stdin="context", code=0)
+
+    assert {line["answer"] for line in results(toolrun).values()} == {
+        "Re: [urgent] a\n\ncontext",
+        "Re: b\n\ncontext",
     }

@@ -62,8 +62,7 @@ def test_what_toolrun_works_around_is_a_note(toolrun, server):
     [
         ("It is sunny.", [], "tool calls", "ignored the tool"),
         (error(401, "Bad key."), [], "request", "Bad key."),
-        (None, ["--base-url", "http://127.0.0.1:1/v1"], "connection", "could not connect"),
-        (None, ["-t", "nowhere", "--base-url", "http://127.0.0.1:1/v1"], "tool files", "nowhere"),
+        ("It is sunny.", ["-t", "nowhere"], "tool files", "nowhere"),
     ],
 )
 def test_a_fault_is_named(toolrun, server, step, flags, fault, cause):
@@ -76,6 +75,10 @@ def test_a_fault_is_named(toolrun, server, step, flags, fault, cause):
         for check in run.json["checks"]
     )
     assert run.json["profile"] is None
+
+
+def test_a_refused_connection_is_a_fault(toolrun, dead_url):
+    assert outcomes(toolrun("doctor", "--json", "--base-url", dead_url, code=1))["connection"] == "fault"
 
 
 def test_a_missing_key_is_found_without_connecting(toolrun, server):

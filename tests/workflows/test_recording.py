@@ -7,18 +7,22 @@ import pytest
 from support.server import Reply, call, error
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/recording-v1.jsonl"
-# Nothing listens there, so a replay that connected would fail.
-OFFLINE = {"TOOLRUN_BASE_URL": "http://127.0.0.1:1/v1", "TOOLRUN_MODEL": None, "TOOLRUN_API": None}
+
+
+@pytest.fixture
+def offline(dead_url):
+    return {"TOOLRUN_BASE_URL": dead_url, "TOOLRUN_MODEL": None, "TOOLRUN_API": None, "TOOLRUN_CONFIG": None}
 
 
 @pytest.mark.parametrize("flags", [[], ["--no-stream"]])
-def test_a_replay_needs_no_endpoint_and_really_runs_the_tools(toolrun, server, api, notes, flags):
+def test_a_replay_needs_no_endpoint_and_really_runs_the_tools(toolrun, server, api, notes, offline, flags):
     key = "sk-0123456789abcdef"
+    toolrun.config(system="Be brief.", extra_body={"seed": 7})
     limited = error(429, f"Slow down, {key}.", {"Retry-After": "0"})
     server.script(limited, Reply("Hm.", [call("note", text="漢")], reasoning="Thoughts."), "Done ✓")
     recorded = toolrun("once", "go", "--record", "run.jsonl", *flags, env={"TOOLRUN_API_KEY": key}, code=0)
 
-    replayed = toolrun("once", "go", "--replay", "run.jsonl", env=OFFLINE, code=0)
+    replayed = toolrun("once", "go", "--replay", "run.jsonl", env=offline, code=0)
 
     assert replayed.stdout == recorded.stdout == "Done ✓\n"
     assert "differs" not in replayed.stderr
@@ -41,13 +45,24 @@ def test_a_replay_says_once_where_a_request_differs(toolrun, server):
         f'messages[{at}].content: it was "old", and is now "new"'
         for number, at in [(2, 2), (3, 4)]
     ]
+    strict = toolrun("once", "go", "--replay", "run.jsonl", "--strict-replay", code=3)
+    assert "error: request 2 differs" in strict.stderr
 
 
-def test_a_chat_replays_until_its_recording_ends(toolrun, server):
+def test_a_run_that_gets_no_reply_keeps_the_earlier_recording(toolrun, server):
+    server.script("Done", error(401, "Bad key."))
+    toolrun("once", "go", "--record", "run.jsonl", code=0)
+
+    toolrun("once", "go", "--record", "run.jsonl", code=3)
+
+    assert toolrun("once", "go", "--replay", "run.jsonl", code=0).stdout == "Done\n"
+
+
+def test_a_chat_replays_until_its_recording_ends(toolrun, server, offline):
     server.script("One", "Two")
     toolrun("chat", "--record", "run.jsonl", stdin="a\nb\n", code=0)
 
-    run = toolrun("chat", "--replay", "run.jsonl", stdin="a\nb\nc\n", env=OFFLINE, code=3)
+    run = toolrun("chat", "--replay", "run.jsonl", stdin="a\nb\nc\n", env=offline, code=3)
 
     assert run.stdout.split() == ["One", "Two"]
     assert "no reply for request 3" in run.stderr
@@ -63,13 +78,13 @@ def test_only_a_recording_is_replaced_or_replayed(toolrun, server):
     assert (toolrun.read("notes.txt"), server.requests) == ("precious\n", [])
 
 
-def test_a_version_1_recording_replays(toolrun):
+def test_a_version_1_recording_replays(toolrun, offline):
     toolrun.tool(
         "get_weather", "echo 23 degrees", {"city": "string"}, description="Get the weather in a city."
     )
 
     run = toolrun(
-        "once", "--json", "What is the weather in Lisbon?", "--replay", FIXTURE, env=OFFLINE, code=0
+        "once", "--json", "What is the weather in Lisbon?", "--replay", FIXTURE, env=offline, code=0
     )
 
     assert [(each["arguments"], each["result"]) for each in run.json["calls"]] == [

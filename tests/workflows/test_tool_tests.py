@@ -162,3 +162,24 @@ def test_a_real_model_passes_a_prompt_test(toolrun, real_server):
     )
 
     assert "1 passed" in toolrun("test", "--prompts", timeout=300, code=0).stdout
+
+
+def test_a_replay_follows_the_selection_and_fails_when_it_is_stale(toolrun, server, weather):
+    tests = [{"prompt": "Say hello", "expect": {"called": False}}]
+    toolrun.tool("other", "true", tests=tests)
+    server.script(call("get_weather", city="Lisbon"), "Hello")
+    toolrun("test", "--prompts", "--record", "run.jsonl", code=0)
+
+    assert "1 passed" in toolrun("test", "--prompts", "--replay", "run.jsonl", "-k", "hello", code=0).stdout
+    toolrun.tool("other", "true", tests=tests, description="Changed.")
+    assert "description" in toolrun("test", "--prompts", "--replay", "run.jsonl", code=3).stderr
+
+
+def test_a_test_can_supply_a_variable_that_its_tool_needs(toolrun):
+    tests = [
+        {"args": {}, "env": {"T": "fake"}, "expect": {"equals": "fake"}},
+        {"args": {}, "expect": {"error": "NOT_SET"}},
+    ]
+    toolrun.tool("needy", 'echo "$T"', env={"T": "${NOT_SET}"}, tests=tests)
+
+    assert "2 passed" in toolrun("test", code=0).stdout

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from importlib import import_module
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -125,8 +125,18 @@ def _run(arguments: list[str]) -> int:
         if message.startswith("Usage:"):
             print(message, file=sys.stderr)
             return ExitCode.USAGE
-        return _fail(UsageError(message, f"see `{path} --help`"), arguments)
+        return _fail(UsageError(message, _usage_hint(message, path, arguments)), arguments)
     return ExitCode.OK
+
+
+def _usage_hint(message: str, command: str, arguments: list[str]) -> str:
+    if message.startswith("No such command") and " " in arguments[0]:
+        return 'to run a prompt: toolrun once "PROMPT"'
+    if "extra argument" in message and command.endswith(("once", "chat")):
+        return "put the whole prompt in quotes"
+    if message.startswith("No such option"):
+        return f"see `{command} --help`; put -- before an argument that starts with -"
+    return f"see `{command} --help`"
 
 
 def _fail(error: ToolrunError | Stopped, arguments: list[str]) -> int:
@@ -135,10 +145,10 @@ def _fail(error: ToolrunError | Stopped, arguments: list[str]) -> int:
     from toolrun.ui import jsonl
 
     report(error)
-    flags = set(takewhile("--".__ne__, arguments))
+    flags = list(takewhile("--".__ne__, arguments))
     finished = Finished(0, None, error.exit_code, error.message, error.hint)
     if "--events" in flags:
         jsonl.print_event(finished)
-    elif "--json" in flags:
+    elif {"--json", "--format=json"} & {*flags, *map("=".join, pairwise(flags))}:
         print_json(jsonl.document(finished))
     return error.exit_code

@@ -7,18 +7,17 @@ from typing import Annotated
 
 import typer
 
-from toolrun import attachments
 from toolrun.agent import Agent
 from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
-from toolrun.cli.output import print_json, say
-from toolrun.cli.prompt import compose
+from toolrun.cli.output import print_json, report, say, warn
+from toolrun.cli.prompt import compose, read_inputs
 from toolrun.cli.setup import approvals_for, layers_for, load_toolbox
-from toolrun.errors import ExitCode, UsageError
+from toolrun.errors import ExitCode, Stopped, UsageError
 from toolrun.events import Event, Finished, Notice, Retry
 from toolrun.handlers import Handlers
 from toolrun.history import History
-from toolrun.messages import Message
+from toolrun.messages import Attachment, Message
 from toolrun.secrets import Secrets
 from toolrun.signals import time_limit
 from toolrun.ui import jsonl
@@ -56,35 +55,58 @@ def batch(
 
     Run it again to go on: the ids that succeeded are skipped.
     """
-    part = _shard(shard)
+    part, attached = _shard(shard), options.attach or []
+    if file == "-" and "-" in attached:
+        raise UsageError("stdin cannot hold both the prompts and an attachment")
     with time_limit(options.timeout), ExitStack() as stack:
         source, results = BatchInput(file, stack), stack.enter_context(closing(BatchOutput(output)))
-        files = [attachments.load(name) for name in options.attach or ()]
+        files = read_inputs(attached, options._replace(no_stdin="-" not in attached), has_prompt=True)
         plan = Batch(_agent(options, stack), source, results, part)
-        meter = stack.enter_context(Meter(len(plan.to_run), options.quiet))
-
-        def listen(event: Event) -> None:
-            if isinstance(event, Notice):
-                meter(event)
-            elif isinstance(event, Retry) and not options.quiet:
-                meter.log(retrying(event))
-
-        def done(row: Row, finished: Finished) -> None:
-            results.write(row, jsonl.document(finished))
-            meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
-            if finished.error and not options.quiet:
-                meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
-
-        plan.run(lambda prompt: compose([prompt, *files]) or Message("user", prompt), listen, done, jobs)
-    exit_code = ExitCode.FAULTS if meter.failed else ExitCode.OK
+        if plan.changed:
+            ids = shorten(", ".join(plan.changed))
+            warn(
+                f"these ids are skipped although their prompts have changed: {ids}; a new -o runs them again"
+            )
+        with Meter(len(plan.to_run), options.quiet) as meter:
+            stop = _run(plan, files, results, meter, jobs, options.quiet)
+    exit_code = stop.exit_code if stop else ExitCode.FAULTS if meter.failed else ExitCode.OK
     counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
+    if stop:
+        report(stop)
     if options.json:
-        print_json({**counts, "usage": meter.usage._asdict(), "exit_code": exit_code})
-    if meter.failed or not options.quiet:
+        print_json(
+            {**counts, "usage": meter.usage._asdict(), "exit_code": exit_code, "error": stop and stop.message}
+        )
+    if exit_code or not options.quiet:
         totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
-        advice = "run it again to retry those that failed" if meter.failed else ""
-        say("; ".join(filter(None, [totals, tokens(meter.usage), advice])))
+        say(
+            "; ".join(
+                filter(None, [totals, tokens(meter.usage), "run it again for the rest" if exit_code else ""])
+            )
+        )
     raise typer.Exit(exit_code)
+
+
+def _run(
+    plan: Batch, files: list[str | Attachment], results: BatchOutput, meter: Meter, jobs: int, quiet: bool
+) -> Stopped | None:
+    def listen(event: Event) -> None:
+        if isinstance(event, Notice):
+            meter(event)
+        elif isinstance(event, Retry) and not quiet:
+            meter.log(retrying(event))
+
+    def done(row: Row, finished: Finished) -> None:
+        results.write(row, jsonl.document(finished))
+        meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
+        if finished.error and not quiet:
+            meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
+
+    try:
+        plan.run(lambda prompt: compose([prompt, *files]) or Message("user", prompt), listen, done, jobs)
+    except Stopped as stop:
+        return stop
+    return None
 
 
 def _agent(options: Options, stack: ExitStack) -> Agent:

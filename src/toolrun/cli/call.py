@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from toolrun.cli.completion import tool_names
 from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import approvals_for, open_toolbox
@@ -25,7 +26,12 @@ app = typer.Typer(add_completion=False)
 @takes(TOOL_FILES, "timeout", "approve", "yes", "json", "quiet")
 def call(
     options: Options,
-    name: Annotated[str, typer.Argument(metavar="NAME", help="The tool, such as read_file or crm.find.")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            metavar="NAME", autocompletion=tool_names, help="The tool, such as read_file or crm.find."
+        ),
+    ],
     words: Annotated[
         list[str] | None,
         typer.Argument(metavar="[JSON | KEY=VALUE...]", help="The arguments; - reads JSON from stdin."),
@@ -36,10 +42,11 @@ def call(
     A KEY=VALUE is text for a string parameter and JSON otherwise. A custom tool also takes its bare input.
     """
     with time_limit(options.timeout), ExitStack() as stack:
-        toolbox = open_toolbox(options, stack)
+        toolbox = open_toolbox(options, stack, needed=name)
         tool, approvals = toolbox.named(name), approvals_for(options, toolbox, View().ask)
         if not tool.handler:
             raise UsageError(f"{tool.name} is a built-in tool, which only its provider can run")
+        toolbox.handlers.require_variables([tool])
         toolbox.handlers.warm([tool])
         try:
             arguments = toolbox.check(tool, _arguments_json(tool, words or []))
@@ -72,7 +79,7 @@ def call(
 
 def _arguments_json(tool: Tool, words: list[str]) -> str:
     if words == ["-"]:
-        words = [sys.stdin.buffer.read(MAX_INPUT_BYTES + 1).decode("utf-8-sig", "replace")]
+        words = [sys.stdin.buffer.read(MAX_INPUT_BYTES + 1).decode("utf-8-sig", "replace").rstrip("\r\n")]
     if len(words) == 1 and tool.kind == "custom" and not words[0].lstrip().startswith(("input=", '{"input"')):
         return json.dumps({"input": words[0]})
     if len(words) == 1 and words[0].lstrip().startswith(("{", "[")):

@@ -23,7 +23,17 @@ if TYPE_CHECKING:
     from toolrun.endpoint.recording import Recorder, Replay
 
 # What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
-_RECORDED = ("api", "model", "stream", "max_tokens", "temperature", "reasoning_effort", "retries")
+_RECORDED = (
+    "api",
+    "model",
+    "system",
+    "extra_body",
+    "stream",
+    "max_tokens",
+    "temperature",
+    "reasoning_effort",
+    "retries",
+)
 
 
 class Connector:
@@ -38,14 +48,16 @@ class Connector:
         self._local: dict[str, LocalServer] = {}
         if options.local and options.base_url:
             raise UsageError("--local starts its own server, so it cannot go with --base-url")
+        if options.strict_replay and not options.replay:
+            raise UsageError("--strict-replay needs --replay FILE")
         if options.record or options.replay:
             from toolrun.endpoint import recording
 
             if options.record and options.replay:
                 raise UsageError("--record and --replay cannot go together")
             if options.replay:
-                self.replay = recording.Replay(options.replay, lambda text: log(f"warning: {text}"))
-                self.replay.mask = secrets.mask
+                warn = None if options.strict_replay else lambda text: log(f"warning: {text}")
+                self.replay = recording.Replay(options.replay, secrets, warn)
             elif options.record:
                 self._recorder = stack.enter_context(closing(recording.Recorder(options.record, secrets)))
 
@@ -54,8 +66,7 @@ class Connector:
         for name, value in key_variables(layers).items():
             self._secrets.add(name, value)
         if self.replay:
-            layers.layers.insert(1, Layer("the recording", self.replay.settings))
-            layers.override("the recording", {"api": self.replay.settings.get("api", "chat")})
+            _apply_recorded(self.replay.settings, layers)
             settings = resolve(layers)
             return Model(settings, self._logged(self.replay, settings, {}))
         settings, credentials = self.endpoint(layers)
@@ -110,6 +121,16 @@ def rules_for(options: Options, layers: Layers) -> Rules:
         output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
         fail_on_tool_error=options.fail_on_tool_error,
     )
+
+
+def _apply_recorded(recorded: JsonObject, layers: Layers) -> None:
+    """Only flags outrank it, and none can change the format of its replies."""
+    # A system prompt that is configured today counts, so that a change to it shows as a difference.
+    layers.layers.insert(
+        1, Layer("the recording", {name: recorded[name] for name in recorded.keys() - {"system"}})
+    )
+    layers.layers.append(Layer("the recording", recorded))
+    layers.override("the recording", {"api": recorded.get("api", "chat")})
 
 
 def _recorded(settings: Settings) -> JsonObject:

@@ -48,17 +48,15 @@ With OPENAI_API_KEY or ANTHROPIC_API_KEY set, `toolrun chat` is enough."""
 @takes("json")
 def demo(options: Options) -> None:
     """Watch a recorded model run real tools in a temporary folder. It needs no key and no network."""
+    secrets, recording = Secrets(os.environ), Path(__file__).with_suffix(".jsonl")
     # Only the results can differ from the recorded run, and the view shows those.
-    replay = Replay(
-        str(Path(__file__).with_suffix(".jsonl")), lambda _: None, _pace if can_redraw() else None
-    )
+    replay = Replay(str(recording), secrets, lambda _: None, _pace if can_redraw() else None)
     settings = resolve(Layers({"config": os.devnull}, Layer("the recording", replay.settings), environ={}))
     say(f"The model's part is a recording of {settings.model} on llama.cpp.")
     say(f"The tools really run, in a temporary folder, so nothing asks for approval.\n\n> {_PROMPT}\n")
     with ExitStack() as stack:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory(prefix="toolrun-demo-"))))
         shutil.copy(examples.tools_folder() / "_samples/shopping.txt", os.curdir)
-        secrets = Secrets(os.environ)
         tools = load_tools([str(examples.tools_folder())])
         toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets)), secrets, only=_TOOLS)
         agent = Agent(Model(settings, replay), toolbox, History(), Approvals(_TOOLS), Rules())

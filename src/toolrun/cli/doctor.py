@@ -110,7 +110,7 @@ def _settings(layers: Layers) -> Iterator[tuple[str, object, str]]:
         source("config", variable("TOOLRUN_CONFIG", f"the default is {default_path()}")),
     )
     if layers.profile:
-        named = "profile" in layers.layers[0].values
+        named = "profile" in layers.flags
         yield (
             "profile",
             layers.profile,

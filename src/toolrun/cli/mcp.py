@@ -34,6 +34,7 @@ def serve(options: Options) -> None:
             raise UsageError(
                 "there are no tools to serve", "name a folder by its absolute path, with --tools"
             )
+        toolbox.require_variables()
         approvals = approvals_for(options, toolbox)
         if sys.stdin.isatty():
             say("waiting for an MCP client on stdin; this command belongs in a client's configuration")

@@ -59,5 +59,7 @@ def print_outcome(finished: Finished, options: Options, view: View) -> None:
 
 def _hint(finished: Finished) -> str | None:
     if finished.exit_code == ExitCode.APPROVAL and finished.session:
-        return f"{finished.hint}; to go on from here, put --resume {finished.session} in place of the prompt"
+        return (
+            f"{finished.hint}; to go on from here, put -n --resume {finished.session} in place of the prompt"
+        )
     return finished.hint

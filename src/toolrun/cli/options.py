@@ -8,11 +8,14 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
 
+from toolrun.cli.completion import profile_names, session_ids, tool_names
+from toolrun.errors import UsageError
+
 ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
 PROMPT = ("system", "attach", "output_schema", "no_stdin")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
 CONTROL = ("max_turns", "timeout", "approve", "yes", "fail_on_tool_error")
-SESSIONS = ("continue_", "resume", "no_save", "record", "replay")
+SESSIONS = ("continue_", "resume", "no_save", "record", "replay", "strict_replay")
 OUTPUT = ("json", "events", "quiet", "verbose")
 # For commands that read tool files and ask no model.
 TOOL_FILES = ("config", "profile", "tools", "only", "bind")
@@ -40,7 +43,10 @@ class Options(NamedTuple):
         str | None, _endpoint("--config", metavar="FILE", help="The configuration file to read.")
     ] = None
     profile: Annotated[
-        str | None, _endpoint("-p", "--profile", metavar="NAME", help="A profile from that file.")
+        str | None,
+        _endpoint(
+            "-p", "--profile", metavar="NAME", autocompletion=profile_names, help="A profile from that file."
+        ),
     ] = None
     base_url: Annotated[
         str | None, _endpoint("--base-url", metavar="URL", help="Such as http://localhost:8080/v1.")
@@ -82,10 +88,22 @@ class Options(NamedTuple):
     ] = None
     no_tools: Annotated[bool, _tools("--no-tools", help="Load no tools.")] = False
     tool_choice: Annotated[
-        str | None, _tools("--tool-choice", metavar="CHOICE", help="auto, required, none or a tool's name.")
+        str | None,
+        _tools(
+            "--tool-choice",
+            metavar="CHOICE",
+            autocompletion=tool_names,
+            help="auto, required, none or a tool's name.",
+        ),
     ] = None
     only: Annotated[
-        list[str] | None, _tools("--only", metavar="NAME", help="Allow only these tools. A glob; repeats.")
+        list[str] | None,
+        _tools(
+            "--only",
+            metavar="NAME",
+            autocompletion=tool_names,
+            help="Allow only these tools. A glob; repeats.",
+        ),
     ] = None
     no_parallel: Annotated[bool, _tools("--no-parallel", help="One call at a time.")] = False
     bind: Annotated[
@@ -102,7 +120,12 @@ class Options(NamedTuple):
     ] = None
     approve: Annotated[
         list[str] | None,
-        _control("--approve", metavar="NAME", help="Run these tools without asking. A glob; repeats."),
+        _control(
+            "--approve",
+            metavar="NAME",
+            autocompletion=tool_names,
+            help="Run these tools without asking. A glob; repeats.",
+        ),
     ] = None
     yes: Annotated[bool, _control("-y", "--yes", help="Run every tool without asking.")] = False
     fail_on_tool_error: Annotated[
@@ -112,7 +135,10 @@ class Options(NamedTuple):
     continue_: Annotated[
         bool, _sessions("-c", "--continue", help="Continue the latest session in this folder.")
     ] = False
-    resume: Annotated[str | None, _sessions("--resume", metavar="ID", help="Continue that session.")] = None
+    resume: Annotated[
+        str | None,
+        _sessions("--resume", metavar="ID", autocompletion=session_ids, help="Continue that session."),
+    ] = None
     no_save: Annotated[bool, _sessions("--no-save", help="Do not save the conversation.")] = False
     record: Annotated[
         str | None, _sessions("--record", metavar="FILE", help="Write the requests and replies to a file.")
@@ -120,6 +146,9 @@ class Options(NamedTuple):
     replay: Annotated[
         str | None, _sessions("--replay", metavar="FILE", help="Answer from a recording, with no network.")
     ] = None
+    strict_replay: Annotated[
+        bool, _sessions("--strict-replay", help="Fail if a request is not the recorded one.")
+    ] = False
 
     json: Annotated[bool, _output("--json", help="Print one JSON document.")] = False
     events: Annotated[bool, _output("--events", help="Print one JSON event a line, as it happens.")] = False
@@ -147,7 +176,13 @@ def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Calla
 
         @wraps(command)
         def run(**given: Any) -> None:
-            command(options=Options(**{name: given.pop(name) for name in names}), **given)
+            values = {name: given.pop(name) for name in names}
+            # An unset variable in a script must not turn `--replay "$FILE"` into a live run.
+            if empty := next(
+                (name for name, value in values.items() if value == "" and name != "system"), None
+            ):
+                raise UsageError(f"--{empty.replace('_', '-')} was given an empty value")
+            command(options=Options(**values), **given)
 
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}

@@ -25,11 +25,18 @@ def compose(parts: Iterable[str | Attachment]) -> Message | None:
 
 def read_prompt(argument: str | None, options: Options) -> Message | None:
     names = options.attach or []
+    if argument == "-":
+        argument, names = None, [*names, "-"]
+    return compose([argument or "", *read_inputs(names, options, has_prompt=bool(argument))])
+
+
+def read_inputs(names: list[str], options: Options, has_prompt: bool) -> list[str | Attachment]:
+    """The named files, and then stdin."""
     if "-" in names and options.no_stdin:
         raise UsageError("-a - reads stdin, which -n forbids")
     files = [attachments.load(name) for name in names if name != "-"]
-    piped = "" if options.no_stdin else _read_stdin(required="-" in names, has_prompt=bool(argument))
-    return compose([argument or "", *files, piped])
+    piped = "" if options.no_stdin else _read_stdin(required="-" in names, has_prompt=has_prompt)
+    return [*files, piped]
 
 
 def _read_stdin(required: bool, has_prompt: bool) -> str | Attachment:

@@ -6,13 +6,14 @@ from contextlib import ExitStack
 from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
 from toolrun.config.layers import Layer, Layers
-from toolrun.config.settings import key_variables
+from toolrun.config.settings import credential_variables, key_variables
 from toolrun.errors import UsageError
 from toolrun.handlers import Handlers
 from toolrun.secrets import Secrets
-from toolrun.tools.approval import Approvals, Ask
+from toolrun.tools.approval import Approvals, Ask, may_match_in
 from toolrun.tools.assignments import split_assignments
 from toolrun.tools.load import load_tools
+from toolrun.tools.tool import Tool
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.summary import count
 
@@ -48,14 +49,32 @@ def tool_paths(layers: Layers) -> tuple[list[str], bool]:
     return [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
 
 
-def open_toolbox(options: Options, stack: ExitStack) -> Toolbox:
+def open_toolbox(options: Options, stack: ExitStack, needed: str | None = None) -> Toolbox:
     """The tools for a command that asks no model. `stack` stops whatever they start."""
     layers = layers_for(options)
     secrets = Secrets(os.environ, key_variables(layers))
-    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet)
+    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet, needed)
 
 
-def load_toolbox(layers: Layers, handlers: Handlers, secrets: Secrets, quiet: bool) -> Toolbox:
+def load_toolbox(
+    layers: Layers, handlers: Handlers, secrets: Secrets, quiet: bool, needed: str | None = None
+) -> Toolbox:
+    """An MCP server is started only if it may have the `needed` tool, or one that --only allows."""
+    only = layers.get("only")
+    tools = _load(layers, quiet)
+    _withhold_credentials(tools, secrets)
+    wanted = [needed.replace("__", ".", 1), needed] if needed else only
+    tools = [
+        tool for tool in tools if tool.kind != "server" or wanted is None or may_match_in(tool.name, wanted)
+    ]
+    toolbox = Toolbox(handlers.resolve(tools, warn), handlers, secrets, only, layers.merged("bind"))
+    # What a session restores may outlast the tools that it was for. A flag that matches nothing is a slip.
+    toolbox.require_matches("--only", layers.flags.get("only", ()))
+    toolbox.require_parameters(layers.flags.get("bind", ()))
+    return toolbox
+
+
+def _load(layers: Layers, quiet: bool) -> list[Tool]:
     paths, named = tool_paths(layers)
     tools = load_tools(paths)
     if tools and not (named and layers.get("tools_named", True)):
@@ -67,7 +86,19 @@ def load_toolbox(layers: Layers, handlers: Handlers, secrets: Secrets, quiet: bo
             raise UsageError(message, f"if you trust these files, pass -t {DEFAULT_TOOLS}")
         if not quiet:
             say(f"using {count(len(tools), 'tool')} from {os.path.join(os.curdir, paths[0])}")
-    return Toolbox(handlers.resolve(tools, warn), handlers, secrets, layers.get("only"), layers.get("bind"))
+    return tools
+
+
+def _withhold_credentials(tools: list[Tool], secrets: Secrets) -> None:
+    """What one tool signs in with is no business of the others."""
+    for tool in tools:
+        written = tool.definition or {}
+        headers = tool.handler.headers if tool.handler else written.get("headers") or {}
+        if headers or written:
+            for name in credential_variables(
+                {**headers, "authorization": written.get("authorization") or ""}
+            ):
+                secrets.add(name, secrets.environ.get(name, ""))
 
 
 def approvals_for(options: Options, toolbox: Toolbox, ask: Ask | None = None) -> Approvals:

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from toolrun.cli.completion import tool_names
 from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import print_text, say
 from toolrun.cli.setup import layers_for, open_toolbox
@@ -26,11 +27,14 @@ SHAPING = (*TOOL_FILES, "base_url", "model", "api", "no_stream")
 @app.command()
 @takes(SHAPING, "json")
 def show(
-    options: Options, name: Annotated[str, typer.Argument(metavar="NAME", help="A tool or a namespace.")]
+    options: Options,
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", autocompletion=tool_names, help="A tool or a namespace.")
+    ],
 ) -> None:
     """Print the JSON that a tool is sent as, to the configured endpoint or in the format of --api."""
     with ExitStack() as stack:
-        offer = open_offer(options, stack)
+        offer = open_offer(options, stack, needed=name)
     toolbox = offer.toolbox
     members = [tool for tool in toolbox.tools.values() if tool.namespace and tool.namespace.name == name]
     tools = members or [toolbox.named(name)]
@@ -45,10 +49,10 @@ def show(
             say(f"{tool.name} is deferred: it is sent only after a search has found it")
 
 
-def open_offer(options: Options, stack: ExitStack) -> Offer:
+def open_offer(options: Options, stack: ExitStack, needed: str | None = None) -> Offer:
     """The tools as the configured endpoint would get them. No model and no key are needed."""
     settings = resolve(layers_for(options))
-    return Offer(open_toolbox(options, stack), load_wire(settings.api), features_of(settings))
+    return Offer(open_toolbox(options, stack, needed), load_wire(settings.api), features_of(settings))
 
 
 def wire_json(offer: Offer, tools: list[Tool], options: Options) -> list[JsonObject]:

@@ -98,7 +98,9 @@ def test(
             "--repeat, --tool-count, --record and --replay are for prompt tests", "add --prompts"
         )
     options = options._replace(
-        tools=[*(options.tools or ()), *(paths or ())], profile=profiles[0] if profiles else None
+        strict_replay=bool(options.replay),
+        tools=[*(options.tools or ()), *(paths or ())],
+        profile=profiles[0] if profiles else None,
     )
     with time_limit(options.timeout), ExitStack() as stack:
         toolbox = open_toolbox(options, stack)

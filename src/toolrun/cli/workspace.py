@@ -7,11 +7,10 @@ from typing import Self
 from toolrun.agent import Agent, Listener
 from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options
-from toolrun.cli.output import say
-from toolrun.cli.setup import approvals_for, layers_for, load_toolbox, tool_paths
-from toolrun.config import urls
-from toolrun.config.layers import Layer, Layers
-from toolrun.config.settings import vendor_of
+from toolrun.cli.output import say, warn
+from toolrun.cli.resuming import resumed_layers, settings_to_keep
+from toolrun.cli.setup import approvals_for, load_toolbox
+from toolrun.config.layers import Layers
 from toolrun.errors import UsageError
 from toolrun.events import Event, Finished
 from toolrun.handlers import Handlers
@@ -20,8 +19,6 @@ from toolrun.secrets import Secrets
 from toolrun.session import Session, SessionInfo, find, latest
 from toolrun.tools.approval import Answer
 from toolrun.ui.view import View
-
-_ENDPOINT = ("config", "profile", "base_url", "api", "model", "local")
 
 
 class Workspace(ExitStack):
@@ -54,8 +51,10 @@ class Workspace(ExitStack):
             if listener:
                 listener(event)
 
+        if self.agent.history.held_calls:
+            self._check_held_calls(prompt, view)
         idle, self.view = self.view, view
-        self.session.settings = self._restorable()
+        self.session.settings = settings_to_keep(self.layers, self.agent)
         try:
             finished = self.agent.run(prompt, tell)._replace(session=self.session.id)
         finally:
@@ -65,7 +64,7 @@ class Workspace(ExitStack):
 
     def reconfigure(self, options: Options) -> None:
         """Switch to another profile, model or system prompt. If that fails, nothing changes."""
-        layers = layers_for(options, _restored(self._stored, options))
+        layers = resumed_layers(self._kept, options)
         model, self.agent.model = self.agent.model, self._connector.connect(layers)
         try:
             self.agent.check()
@@ -97,10 +96,12 @@ class Workspace(ExitStack):
         options = self.options
         self.resumed = self._find_session()
         self._start_session(self.resumed)
-        self._stored = self.session.settings
+        self._kept = self.session.settings
         if self.resumed and options.continue_ and not options.quiet:
             say(f"continuing session {self.resumed.id}: {self.resumed.title[:60]}")
-        self.layers = layers = layers_for(options, _restored(self._stored, options))
+        if self.resumed and self.resumed.cwd != os.getcwd():
+            warn(f"the session was started in {self.resumed.cwd}; its tools now run in this folder")
+        self.layers = layers = resumed_layers(self._kept, options)
         self.session.saving &= layers.get("save", True)
         rules = rules_for(options, layers)
         self._secrets = Secrets(os.environ)
@@ -112,6 +113,16 @@ class Workspace(ExitStack):
         self.agent = Agent(model, toolbox, self.session.history, approvals, rules)
         self.agent.check()
         toolbox.handlers.warm([toolbox.tools[name] for name in toolbox.tools if name in toolbox.allowed])
+
+    def _check_held_calls(self, prompt: Message | None, view: View) -> None:
+        names = ", ".join(dict.fromkeys(call.name for call in self.agent.history.held_calls))
+        if prompt:
+            view.log(f"warning: there is a new prompt, so what waited for approval is not run: {names}")
+        elif self.resumed and self.resumed.cwd != os.getcwd():
+            raise UsageError(f"{names} was meant to run in {self.resumed.cwd}", "resume from that folder")
+        elif self.resumed and not self.session.saving:
+            message = f"{names} would run without the session recording it, and so could run again"
+            raise UsageError(message, "resume without --no-save")
 
     def _ask(self, name: str, arguments: JsonObject) -> Answer | None:
         return self.view.ask(name, arguments)
@@ -126,48 +137,3 @@ class Workspace(ExitStack):
     def _start_session(self, resumed: SessionInfo | None) -> None:
         self.session = Session(self._command, lambda text: self.view.log(f"warning: {text}"), resumed)
         self.callback(self.session.close)
-
-    def _restorable(self) -> JsonObject:
-        """What resuming restores. It holds no key: that is looked up again."""
-        layers, settings, toolbox = self.layers, self.agent.model.settings, self.agent.toolbox
-        paths, named = tool_paths(layers)
-        local = layers.get("local")
-        values = {
-            "config": layers.config.path,
-            "profile": layers.profile,
-            "base_url": None if local else urls.shown(settings.base_url),
-            "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
-            "api": settings.api,
-            "model": settings.model,
-            "system": settings.system,
-            "tools": [os.path.abspath(path) for path in paths],
-            "tools_named": named and layers.get("tools_named", True),
-            "only": toolbox.only,
-            "bind": toolbox.bind or None,
-        }
-        return {name: value for name, value in values.items() if value is not None}
-
-
-def _restored(stored: JsonObject, options: Options) -> Layer | None:
-    """A session's settings, less those that no longer fit the flags."""
-    dropped: set[str] = set()
-    if options.profile or options.local:
-        dropped |= set(_ENDPOINT) - {"config"}
-    if options.base_url:
-        dropped.add("local")
-        if "base_url" in stored and (
-            vendor_of(stored["base_url"]) or vendor_of(urls.checked(options.base_url, "--base-url"))
-        ):
-            dropped.add("api")
-    if "***" in stored.get(
-        "base_url", ""
-    ):  # its password was not saved, so it has to come from where it came
-        dropped.add("base_url")
-    if options.no_tools:
-        dropped |= {"only", "bind"}
-    if options.tools:
-        dropped.add("tools_named")
-    if not os.path.exists(stored.get("config", "")) and "profile" not in stored.keys() - dropped:
-        dropped.add("config")
-    values = {name: value for name, value in stored.items() if name not in dropped}
-    return Layer("the session", values) if values else None

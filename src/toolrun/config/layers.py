@@ -9,6 +9,7 @@ from toolrun.errors import UsageError, did_you_mean
 from toolrun.messages import JsonObject
 from toolrun.wire import PATHS
 
+_FLAGS = "the command line"
 _VARIABLES = {
     "base_url": "TOOLRUN_BASE_URL",
     "model": "TOOLRUN_MODEL",
@@ -31,7 +32,7 @@ class Layers:
     ) -> None:
         self.environ = environ
         given = {name: value for name, value in flags.items() if value is not None}
-        chosen = [Layer("the command line", given), *([restored] if restored else [])]
+        chosen = [Layer(_FLAGS, given), *([restored] if restored else [])]
         self.layers = chosen
         self.config = file.load(self.get("config") or environ.get("TOOLRUN_CONFIG"))
         named = self.get("profile")
@@ -42,12 +43,22 @@ class Layers:
         variables = self._variables()
         self.layers = [*chosen, *([profile, *variables] if named else [*variables, profile]), top]
 
+    @property
+    def flags(self) -> JsonObject:
+        return next(layer.values for layer in self.layers if layer.source == _FLAGS)
+
     def override(self, source: str, values: JsonObject) -> None:
         self.layers.insert(0, Layer(source, values))
 
     def get(self, name: str, default: Any = None) -> Any:
         layer = self.find(name)
         return layer.values[name] if layer else default
+
+    def merged(self, name: str) -> JsonObject:
+        """A mapping that every layer adds to."""
+        return {
+            key: value for layer in self.layers[::-1] for key, value in layer.values.get(name, {}).items()
+        }
 
     def find(self, name: str, base_url: str | None = None) -> Layer | None:
         """The strongest layer that has this setting and, with `base_url`, is not meant for another origin."""

@@ -1,6 +1,7 @@
 """The endpoint and the model that a run uses, and which key may go there."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from toolrun.config import urls
@@ -138,6 +139,9 @@ def endpoint_of(layers: Layers) -> tuple[str, str]:
     api, environ = layers.get("api"), layers.environ
     if layer := layers.find("base_url"):
         url = urls.checked(layer.values["base_url"], f"base_url from {layer.source}")
+        # A pasted final path says more about the API than a weaker source does.
+        if not any("api" in each.values for each in layers.layers[: layers.layers.index(layer) + 1]):
+            api = urls.api_in(url) or api
     else:
         default = _default_vendor(layers)
         url = urls.checked(environ.get(default.url_variable) or default.url, f"${default.url_variable}")
@@ -188,7 +192,18 @@ def key_variables(layers: Layers) -> dict[str, str]:
     """Every profile's key. One that is not in use is no less secret."""
     sections = [layers.config.defaults, *layers.config.profiles.values()]
     names = {section["api_key_env"] for section in sections if "api_key_env" in section}
+    names.update(name for section in sections for name in credential_variables(section.get("headers", {})))
     return {name: layers.environ[name] for name in sorted(names) if layers.environ.get(name)}
+
+
+def credential_variables(headers: Mapping[str, str]) -> list[str]:
+    """The variables that these headers take a credential from, whatever the variables are called."""
+    templates = [
+        template
+        for name, template in headers.items()
+        if looks_secret(name, template) or template.lower().startswith(("bearer ", "basic ", "token "))
+    ]
+    return re.findall(r"\$\{(\w+)", " ".join(templates))
 
 
 def _key_variable(layers: Layers, settings: Settings) -> tuple[str, str | None]:

@@ -107,8 +107,13 @@ class Http:
                     ),
                 )
             except (ImportError, ValueError, httpx.InvalidURL) as error:
+                reason = (
+                    "SOCKS needs the package socksio beside toolrun"
+                    if isinstance(error, ImportError)
+                    else error
+                )
                 raise UsageError(
-                    f"cannot use the proxy: {error}", "check HTTPS_PROXY, ALL_PROXY and NO_PROXY"
+                    f"cannot use the proxy: {reason}", "check HTTPS_PROXY, ALL_PROXY and NO_PROXY"
                 ) from None
             return self._client
 

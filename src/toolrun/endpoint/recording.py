@@ -6,11 +6,12 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from itertools import islice
+from typing import Any, BinaryIO, NamedTuple
 
 from toolrun import jsonlines
 from toolrun.endpoint.transport import Response, Transport
-from toolrun.errors import EndpointError, UsageError
+from toolrun.errors import StaleRecording, UsageError
 from toolrun.messages import JsonObject
 from toolrun.secrets import Secrets
 from toolrun.tools.schema import dotted
@@ -19,7 +20,7 @@ VERSION = 1
 
 
 class Recorder:
-    """Writes one file, through whichever transports it wraps. The file is replaced at the first request."""
+    """Writes one file, through whichever transports it wraps."""
 
     def __init__(self, path: str, secrets: Secrets) -> None:
         if os.path.isfile(path) and os.path.getsize(path):
@@ -33,6 +34,8 @@ class Recorder:
             raise UsageError(f"cannot write the recording {path}", "name a file in a folder that exists")
         self._path, self._secrets = path, secrets
         self._file: BinaryIO | None = None
+        # A run that never gets a reply must not cost the user a good recording.
+        self._waiting: list[JsonObject] = []
 
     def close(self) -> None:
         if self._file:
@@ -43,13 +46,18 @@ class Recorder:
         return _Recording(inner, lambda exchange: self._write(settings, exchange), self._secrets)
 
     def _write(self, settings: JsonObject, exchange: JsonObject) -> None:
+        self._waiting.append({"type": "exchange", **exchange})
+        if not self._file and exchange["status"] >= 300 and os.path.exists(self._path):
+            return
         try:
             if not self._file:
                 self._file = jsonlines.open_locked(self._path, os.O_CREAT)
                 os.fchmod(self._file.fileno(), 0o600)
                 self._file.truncate(0)
-                jsonlines.append(self._file, {"type": "recording", "version": VERSION, "settings": settings})
-            jsonlines.append(self._file, {"type": "exchange", **exchange})
+                masked = json.loads(self._secrets.mask(json.dumps(settings)))
+                self._waiting.insert(0, {"type": "recording", "version": VERSION, "settings": masked})
+            jsonlines.append(self._file, *self._waiting)
+            self._waiting.clear()
         except OSError as error:
             raise UsageError(f"cannot write the recording {self._path}: {error.strerror}") from None
 
@@ -84,16 +92,30 @@ class _Recording:
                 self._write({"request": request, "status": response.status, "chunks": chunks})
 
 
+class _Exchange(NamedTuple):
+    request: Any
+    status: int
+    chunks: list[tuple[float, bytes]]
+
+
 class Replay:
-    """Answers from a recording, in order. `pace` gets each chunk's recorded delay, and may wait."""
+    """Answers from a recording, in order.
+
+    With `warn`, a request that differs from the recorded one is reported and answered all the same.
+    Without, only an equal request is answered, and exchanges that nobody asks for are passed over.
+    `pace` gets each chunk's recorded delay, and may wait.
+    """
 
     def __init__(
-        self, path: str, warn: Callable[[str], None], pace: Callable[[float], None] | None = None
+        self,
+        path: str,
+        secrets: Secrets,
+        warn: Callable[[str], None] | None,
+        pace: Callable[[float], None] | None = None,
     ) -> None:
         self.settings: JsonObject = _header(path).get("settings", {})
-        self.mask: Callable[[str], str] = str  # what the recorder did to the requests
-        self._path, self._warn, self._pace = path, warn, pace
-        self._exchanges = (found for found in jsonlines.read(path) if found[1].get("type") == "exchange")
+        self._path, self._secrets, self._warn, self._pace = path, secrets, warn, pace
+        self._exchanges = self._read()
         self._count = 0
         self._reported: set[str] = set()
 
@@ -103,21 +125,34 @@ class Replay:
     @contextmanager
     def send(self, body: bytes) -> Iterator[Response]:
         self._count += 1
-        line, exchange = next(self._exchanges, (0, {}))
-        if not exchange:
+        exchange = self._exchange_for(json.loads(self._secrets.mask(body.decode())))
+        yield Response(exchange.status, {}, self._paced(exchange.chunks))
+
+    def _exchange_for(self, request: Any) -> _Exchange:
+        if not (exchange := next(self._exchanges, None)):
             message = f"the recording {self._path} has no reply for request {self._count}"
-            raise EndpointError(message, "the run has taken another course; record it again")
-        try:
-            status, recorded = int(exchange["status"]), exchange["request"]
-            chunks = [(float(at), text.encode()) for at, text in exchange["chunks"]]
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise UsageError(f"{self._path}:{line}: this line is damaged: it is no whole exchange") from None
-        # Every later request repeats the history, and with it the same difference.
-        found = _differences(recorded, json.loads(self.mask(body.decode())), ())
-        if difference := next((text for text in found if text not in self._reported), None):
-            self._reported.update([difference, *found])
-            self._warn(f"request {self._count} differs from the recorded one at {difference}")
-        yield Response(status, {}, self._paced(chunks))
+            raise StaleRecording(message, "the run has taken another course; record it again")
+        differences = list(_differences(exchange.request, request, ()))
+        heading = f"request {self._count} differs from the recorded one at"
+        if differences and not self._warn:
+            if later := next((each for each in self._exchanges if each.request == request), None):
+                return later
+            raise StaleRecording(f"{heading} {differences[0]}", "if that change is meant, record it again")
+        # Every later request repeats the history, and with it the same differences.
+        if self._warn and (new := [text for text in differences if text not in self._reported]):
+            self._reported.update(new)
+            self._warn(f"{heading} {new[0]}")
+        return exchange
+
+    def _read(self) -> Iterator[_Exchange]:
+        for line, record in islice(jsonlines.read(self._path), 1, None):
+            try:
+                chunks = [(float(at), text.encode()) for at, text in record["chunks"]]
+                yield _Exchange(record["request"], int(record["status"]), chunks)
+            except (KeyError, TypeError, ValueError, AttributeError):
+                raise UsageError(
+                    f"{self._path}:{line}: this line is damaged: it is no whole exchange"
+                ) from None
 
     def _paced(self, chunks: list[tuple[float, bytes]]) -> Iterator[bytes]:
         previous = 0.0

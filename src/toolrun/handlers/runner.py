@@ -1,8 +1,8 @@
 """The one door to every kind of handler."""
 
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Self, cast
 
@@ -41,15 +41,22 @@ class Handlers:
         self.close()
 
     def resolve(self, tools: Sequence[Tool], warn: Callable[[str], None]) -> list[Tool]:
-        """Check that every `${NAME}` has a value, and replace each MCP server by its tools."""
+        """Replace each MCP server by its tools."""
         for tool in tools:
-            if tool.handler:
-                own_variables(tool, tool.handler, self._secrets)
+            if tool.handler and tool.handler.env:
+                with suppress(UsageError):  # from here on, the secrets that it is given are masked
+                    own_variables(tool, tool.handler, self._secrets)
         servers = [tool for tool in tools if tool.kind == "server"]
         if not servers:
             return list(tools)
         members = cast("McpHandler", self._handler("mcp")).connect(servers, warn)
         return [each for tool in tools for each in (members[tool.name] if tool.kind == "server" else [tool])]
+
+    def require_variables(self, tools: Iterable[Tool]) -> None:
+        """Raise UsageError for a `${NAME}` that has no value."""
+        for tool in tools:
+            if tool.handler and tool.handler.env:
+                own_variables(tool, tool.handler, self._secrets)
 
     def warm(self, tools: Sequence[Tool]) -> None:
         """Start a Python worker now, so that the first call need not wait for one."""

@@ -29,6 +29,10 @@ class BadArguments(Exception):
         self.problems = problems
 
 
+class BrokenSchema(BadArguments):
+    pass
+
+
 def parse_arguments(text: str) -> JsonObject:
     """One JSON object, with nothing guessed or mended. Blank text means no arguments."""
     data = text.encode(errors="surrogatepass")
@@ -117,7 +121,7 @@ def _blaming(schema: JsonObject) -> Iterator[None]:
     except BadArguments:
         raise
     except Exception as error:
-        raise BadArguments([f"the schema cannot be applied: {_schema_fault(schema, error)}"]) from error
+        raise BrokenSchema([f"the schema cannot be applied: {_schema_fault(schema, error)}"]) from error
 
 
 def _schema_fault(schema: JsonObject, error: Exception) -> str:

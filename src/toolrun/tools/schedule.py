@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cache
+from importlib import import_module
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Self
 
@@ -17,6 +19,7 @@ from toolrun.events import (
     CallRunning,
     CallStarted,
     Event,
+    Notice,
     Retry,
 )
 from toolrun.handlers import Cancel, Output
@@ -24,7 +27,7 @@ from toolrun.messages import Call, JsonObject, Result, Status
 from toolrun.tools.approval import Approvals
 from toolrun.tools.offer import MODES
 from toolrun.tools.tool import Tool
-from toolrun.tools.toolbox import Refused
+from toolrun.tools.toolbox import BrokenTool, Refused
 from toolrun.wire.reader import Reply, is_json, join
 
 if TYPE_CHECKING:
@@ -90,6 +93,7 @@ class Schedule:
                     pieces[event.id].append(event.text)
                 elif type(event) is CallStarted:
                     pieces[event.id] = []
+                    _import_checks_meanwhile()
                     while waiting and (job := self._early(waiting[0], join(pieces[waiting[0].id]))):
                         del waiting[0]
                         yield self._ready(job)
@@ -111,6 +115,8 @@ class Schedule:
             try:
                 job = self._check(call)
             except Refused as refusal:
+                if isinstance(refusal, BrokenTool):
+                    yield Notice(self._turn, f"{call.name} cannot run: {refusal}")
                 yield self._not_run(call, "invalid", str(refusal))
                 continue
             if denied and not job.read_only:
@@ -168,6 +174,8 @@ class Schedule:
             raise Refused("it is not allowed in this run.")
         try:
             return _Job(call, tool, toolbox.check(tool, call.arguments, offer.sends_nulls(tool)))
+        except BrokenTool:
+            raise
         except Refused as refusal:
             raise Refused(
                 f"{str(refusal).rstrip('.')}. Call it again with that fixed.".replace("?.", "?")
@@ -252,6 +260,12 @@ class Schedule:
     def _loads(self, call: Call) -> tuple[str, ...]:
         """A deferred tool that is called without a search joins the list too."""
         return (call.name,) if self._dialogue.offer.is_held_back(call.name) else ()
+
+
+@cache
+def _import_checks_meanwhile() -> None:
+    """jsonschema takes 30 ms to import, which can pass while the first call's arguments arrive."""
+    threading.Thread(target=import_module, args=("toolrun.tools.arguments",), daemon=True).start()
 
 
 def result_event(turn: int, call: Call, result: Result) -> CallResult:

@@ -1,7 +1,7 @@
 """The loaded tools, and the one path by which any call to them is checked and run."""
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,10 @@ class Refused(Exception):
     """A call that must not run. The message says what to correct."""
 
 
+class BrokenTool(Refused):
+    """No other arguments would help: the fault is in the tool's file."""
+
+
 class Toolbox:
     """`bind` holds values as typed on a command line, or else as JSON values that are not text."""
 
@@ -35,7 +39,6 @@ class Toolbox:
         self.tools = {tool.name: tool for tool in tools}
         self.handlers, self.secrets = handlers, secrets
         self.only, self.bind = only, bind or {}
-        self.require_matches("--only", only or ())
         self.allowed = {name for name in self.tools if only is None or matches(name, only)}
         self._checkers: dict[str, ArgumentChecker] = {}
         self._bound: dict[str, JsonObject] = {}
@@ -60,6 +63,16 @@ class Toolbox:
                 message = f'{option} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
                 raise UsageError(message, "`toolrun list` shows their names")
 
+    def require_parameters(self, names: Iterable[str]) -> None:
+        for name in names:
+            if not any(name in bound for bound in self._bound.values()):
+                known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
+                raise UsageError(f'the bound "{name}" is a parameter of no tool{did_you_mean(name, known)}')
+
+    def require_variables(self) -> None:
+        """An allowed tool that lacks a `${NAME}` is the user's to mend, so no model is left to find it."""
+        self.handlers.require_variables(tool for tool in self.tools.values() if tool.name in self.allowed)
+
     def named(self, name: str) -> Tool:
         """The tool that a user means."""
         if tool := self.tools.get(name) or self.tools.get(name.replace("__", ".", 1)):
@@ -79,7 +92,7 @@ class Toolbox:
 
     def check(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
         """What the handler gets for this JSON text. Raises Refused."""
-        from toolrun.tools.arguments import ArgumentChecker, BadArguments, parse_arguments
+        from toolrun.tools.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
 
         if tool.name in self.tools and tool.name not in self.allowed:
             raise Refused("it is not allowed in this run")
@@ -88,6 +101,8 @@ class Toolbox:
         try:
             given = parse_arguments(arguments)
             prepared = checker.prepare(given | self._bound.get(tool.name, {}), strict_nulls)
+        except BrokenSchema as error:
+            raise BrokenTool(f"{error}. Run `toolrun validate` on {tool.path}.") from None
         except BadArguments as error:
             raise Refused(str(error)) from None
         # An escape such as \u005b could hide a mask in the text as it came.
@@ -105,11 +120,7 @@ class Toolbox:
     def _bind(self, name: str, value: Any) -> None:
         from toolrun.tools.arguments import check
 
-        takers = [tool for tool in self.tools.values() if name in _properties(tool)]
-        if not takers:
-            known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
-            raise UsageError(f'--bind "{name}" is a parameter of no tool{did_you_mean(name, known)}')
-        for tool in takers:
+        for tool in (tool for tool in self.tools.values() if name in _properties(tool)):
             parsed = parse_value(tool.parameters, name, value) if isinstance(value, str) else value
             definitions = {
                 key: tool.parameters[key] for key in tool.parameters.keys() & {"$defs", "definitions"}

@@ -28,6 +28,7 @@ class Batch:
         self._agent, self._source, self._output = agent, source, output
         self.to_run: set[str] = set()
         self.skipped = 0
+        self.changed: list[str] = []  # skipped ids whose prompt is no longer the one that was answered
         faults = []
         for fault in self._plan(shard):
             faults.append(fault)
@@ -60,7 +61,7 @@ class Batch:
                 row = self._source.row(number, line)
                 if (first := lines_by_id.setdefault(row_id := str(row.id), number)) != number:
                     raise BadRow(f'the id "{row_id}" is already used on line {first}')
-                if self._output.is_stale(row):
+                if (stale := self._output.is_stale(row)) and row.given_id is None:
                     raise BadRow(
                         "the output has a result for another prompt on this line; name a new -o, or use ids"
                     )
@@ -71,6 +72,7 @@ class Batch:
             if position % shard.total == shard.number - 1:
                 if row_id in self._output.succeeded:
                     self.skipped += 1
+                    self.changed += [row_id] if stale else []
                 else:
                     self.to_run.add(row_id)
         if position < 0:
@@ -78,4 +80,10 @@ class Batch:
 
     def _toolbox(self, row: Row) -> Toolbox:
         toolbox = self._agent.toolbox
-        return toolbox.narrowed(toolbox.only, row.bind) if row.bind else toolbox
+        if not row.bind:
+            return toolbox
+        for name in row.bind.keys() & toolbox.bind.keys():
+            raise BadRow(f'"{name}" is already bound by --bind')
+        toolbox = toolbox.narrowed(toolbox.only, row.bind)
+        toolbox.require_parameters(row.bind)
+        return toolbox

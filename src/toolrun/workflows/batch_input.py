@@ -2,7 +2,7 @@
 
 import io
 import json
-import shutil
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import IO, NamedTuple
@@ -12,6 +12,7 @@ from toolrun.limits import MAX_INPUT_BYTES, MB
 from toolrun.messages import JsonObject
 
 _KEYS = ("id", "prompt", "bind")
+_FORMATS = "write one prompt a line, or one JSON object a line with id, prompt and bind"
 
 
 class Row(NamedTuple):
@@ -34,6 +35,10 @@ class BatchInput:
 
     def __init__(self, path: str, stack: ExitStack) -> None:
         self.path = "stdin" if path == "-" else path
+        if path.lower().endswith((".csv", ".tsv", ".xlsx")):
+            raise UsageError(
+                f"{path} is a table, and toolrun cannot tell which of its columns is the prompt", _FORMATS
+            )
         try:
             file: IO[bytes] = stack.enter_context(open(0 if path == "-" else path, "rb"))  # noqa: SIM115
         except OSError as error:
@@ -42,7 +47,7 @@ class BatchInput:
             from tempfile import TemporaryFile
 
             pipe, file = file, stack.enter_context(TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(pipe, file)
+            file.writelines(pipe)
             file.seek(0)
         self._text = io.TextIOWrapper(file, json.detect_encoding(file.read(4)), "surrogateescape")
         self._is_json = path.lower().endswith((".jsonl", ".ndjson", ".json"))
@@ -53,6 +58,10 @@ class BatchInput:
         try:
             for number, line in enumerate(iter(lambda: self._text.readline(MAX_INPUT_BYTES + 1), ""), 1):
                 if line := line.strip(" \t\n\ufeff"):
+                    if first and re.match(r'\[\s*(\{|"|$)', line):
+                        raise UsageError(
+                            f"{self.path} is one JSON array", f"{_FORMATS}; `jq -c '.[]'` converts it"
+                        )
                     self._is_json |= first and line.startswith("{") and line[1:].lstrip().startswith('"')
                     first = False
                     yield number, line

@@ -19,7 +19,7 @@ class BatchOutput:
     """Holds the file for this process alone. `succeeded` has the ids, as text, that need no new run."""
 
     def __init__(self, path: str) -> None:
-        self.succeeded: dict[str, str | None] = {}  # each with its prompt's hash, if it is a line number
+        self.succeeded: dict[str, str | None] = {}  # each with its prompt's hash
         self._failed: set[str] = set()
         self._name = path = "/dev/stdout" if path == "-" else path
         self._path = os.path.realpath(path)
@@ -34,7 +34,7 @@ class BatchOutput:
             self._file.close()
 
     def is_stale(self, row: Row) -> bool:
-        """Whether this line number succeeded with another prompt: the input has been edited since."""
+        """Whether this id succeeded with another prompt: the input has been edited since."""
         return self.succeeded.get(str(row.id)) not in (None, _fingerprint(row))
 
     def start(self, to_run: Container[str]) -> None:
@@ -52,9 +52,10 @@ class BatchOutput:
 
     def write(self, row: Row, document: JsonObject) -> None:
         assert self._file
-        fingerprint = {"prompt_hash": _fingerprint(row)} if row.given_id is None else {}
         try:
-            jsonlines.append(self._file, {"id": row.id, **document, **fingerprint, "version": VERSION})
+            jsonlines.append(
+                self._file, {"id": row.id, **document, "prompt_hash": _fingerprint(row), "version": VERSION}
+            )
         except BrokenPipeError:
             raise
         except OSError as error:

@@ -1,7 +1,7 @@
 """Asking a model what it would call, through the usual loop and checks, with no handler run."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from toolrun.agent import Agent
@@ -23,6 +23,9 @@ class StandIns(Handlers):
     def __init__(self, secrets: Secrets, result: str = "(not run)") -> None:
         super().__init__(secrets)
         self._result = result
+
+    def require_variables(self, tools: Iterable[Tool]) -> None:
+        pass
 
     def run(self, tool: Tool, arguments: JsonObject, **_: Any) -> Output:
         return Output(self._result)

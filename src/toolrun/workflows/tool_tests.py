@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
-from toolrun.errors import ToolrunError
+from toolrun.errors import StaleRecording, ToolrunError
 from toolrun.limits import MAX_INPUT_BYTES
 from toolrun.messages import Usage
 from toolrun.model import Model, Rules
@@ -130,8 +130,8 @@ class Tester:
         rehearsal = rehearse(contestant.model, self._offered(tool, contestant.tool_count), test.prompt, rules)
         if not rehearsal.unreachable:
             self._reached.add(contestant.model)
-        elif contestant.model not in self._reached:
-            # An endpoint that has never answered says nothing about the tools.
+        elif contestant.model not in self._reached or isinstance(rehearsal.failure, StaleRecording):
+            # An endpoint that has never answered, like a stale recording, says nothing about the tools.
             assert isinstance(rehearsal.failure, ToolrunError)
             raise rehearsal.failure
         mismatch = choice_mismatch(test.expect, tool.name, rehearsal)

@@ -1,0 +1,42 @@
+"""What the shell offers on Tab. Completing runs nothing, and a fault offers nothing."""
+
+from collections.abc import Callable, Iterable
+from itertools import islice
+
+import typer
+
+from toolrun.errors import ToolrunError
+
+
+def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        try:
+            return [word for word in words(ctx) if word.startswith(incomplete)]
+        except ToolrunError:
+            return []
+
+    return complete
+
+
+@_completer
+def tool_names(context: typer.Context) -> Iterable[str]:
+    from toolrun.cli.setup import tool_paths
+    from toolrun.config.layers import Layers
+    from toolrun.tools.load import load_tools
+
+    layers = Layers({name: context.params.get(name) or None for name in ("config", "profile", "tools")})
+    return [tool.name for tool in load_tools(tool_paths(layers)[0])]
+
+
+@_completer
+def profile_names(context: typer.Context) -> Iterable[str]:
+    from toolrun.config.layers import Layers
+
+    return Layers({"config": context.params.get("config")}).config.profiles
+
+
+@_completer
+def session_ids(context: typer.Context) -> Iterable[str]:
+    from toolrun import session
+
+    return [info.id for info in islice(session.saved(), 100)]
