@@ -9,18 +9,39 @@ from toolrun.errors import UsageError
 
 MIN_MASKED_LENGTH = 12  # a shorter value turns up in ordinary text too often
 
-# KEY and TOKEN count only as whole words: KEYBOARD_LAYOUT and TOKENIZERS_PARALLELISM are harmless.
-# So is GIT_CONFIG_KEY_0, without which git refuses to run.
+_ISSUERS = ("sk-", "sk_", "gsk_", "hf_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "xoxb-", "xoxp-")
 _SECRET_NAME = (
-    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(API|ACCESS|PRIVATE|AUTH)_?(KEY|TOKEN)(?!S?[A-Z])"
-    r"|(^|_)TOKEN(_|\d|$)|(^|_)(?<!^GIT_CONFIG_)(KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE)_?\d*$"
-    r"|_PWD$|_WEBHOOK(_URL)?$"
+    r"SECRET|PASSW(OR)?D|PASSPHRASE|CREDENTIAL|(API|ACCESS|ACCOUNT|PRIVATE|AUTH)_?KEYS?(?![A-Z])"
+    r"|TOKEN(?![A-Z])|(API|ACCESS|AUTH|BOT)TOKENS|(^|_)(AUTH|AUTHORIZATION|COOKIE)_?\d*$|_WEBHOOK(_URL)?$"
 )
+# These count only as whole words, as KEYBOARD_LAYOUT and TOKENIZERS_PARALLELISM are harmless,
+_SECRET_WORDS = frozenset(("KEY", "KEYS", "PASS", "PAT", "PWD", "TOKENS"))
+# and not where the name goes on to say that it holds something else: KEY_NAME, SSH_KEY_FILE.
+_ABOUT = frozenset(
+    (
+        *("NAME", "ID", "FILE", "PATH", "DIR", "URL", "TYPE", "FORMAT", "PREFIX", "ALGORITHM", "MODE"),
+        *("SIZE", "LENGTH", "BITS", "COUNT", "LIMIT", "PER", "TIMEOUT", "BINDINGS", "THROUGH", "VAULT"),
+    )
+)
+_AMOUNTS = frozenset(("MAX", "MIN", "NUM", "BUDGET", "TOTAL", "INPUT", "OUTPUT", "CONTEXT"))
 _URL_PASSWORD = r"://[^/@:\s]*:(?!\d+[?#])([^/\s]+)@"
+_URL_USER = r"https?://([^/@:?#\s]+):?@"
+_SETTING = (
+    r"(?i)(?:passw(?:or)?d|\bpwd|secret|token|(?:api|access|account|private)[_-]?key|[?&]sig)"
+    r"""(?: ?= ?|": ?)(?:"([^"$][^"]*)"|'([^'$][^']*)'|([^\s;&"'$][^\s;&"']*))"""
+)
 
 
 def looks_secret(name: str, value: str) -> bool:
-    return bool(re.search(_SECRET_NAME, name.upper().replace("-", "_")) or _url_passwords(value))
+    return _is_secret_name(name.upper().replace("-", "_"), value) or bool(_secrets_inside(value))
+
+
+def looks_generated(text: str) -> bool:
+    """Whether it holds a long run of letters and digits such as only a machine makes up."""
+    return _is_issued(text) or any(
+        len(run) >= 28 or sum(map(str.isdigit, run)) >= 9 or len(re.findall(r"\d+|[a-z][A-Z]", run)) >= 3
+        for run in re.findall(r"[A-Za-z0-9]{12,}", text)
+    )
 
 
 class Secrets:
@@ -45,7 +66,7 @@ class Secrets:
         """Mask `value`, and any password inside it, as `[masked:name]`."""
         if _is_location(name, value):
             return
-        parts = [part for part in (value.strip(), *_url_passwords(value)) if len(part) >= MIN_MASKED_LENGTH]
+        parts = [part for part in (value.strip(), *_secrets_inside(value)) if len(part) >= MIN_MASKED_LENGTH]
         masks = {spelling: f"[masked:{name}]" for part in parts for spelling in _spellings(part)}
         self._masks = masks | self._masks  # replaced, not changed, because other threads are reading it
 
@@ -94,8 +115,34 @@ def expand(text: str, environ: Mapping[str, str], where: str) -> str:
     return re.sub(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}", value, text)
 
 
-def _url_passwords(value: str) -> list[str]:
-    return re.findall(_URL_PASSWORD, value) if "://" in value else []
+def _is_secret_name(name: str, value: str) -> bool:
+    if re.search(_SECRET_NAME, name):
+        return True
+    if name == "PWD" or name.startswith("GIT_CONFIG_KEY_"):  # git refuses to run without its keys
+        return False
+    words = [word.rstrip("0123456789") for word in name.split("_")]
+    if "TOKENS" in words and (value.isdigit() or not _AMOUNTS.isdisjoint(words)):
+        return False
+    return any(word in _SECRET_WORDS and _ABOUT.isdisjoint(words[at:]) for at, word in enumerate(words))
+
+
+def _secrets_inside(value: str) -> list[str]:
+    """The parts that give a value away. The `in` tests spare most runs compiling the patterns."""
+    found = [value] if _is_issued(value) else []
+    if "://" in value and "@" in value:
+        users = re.findall(_URL_USER, value)
+        found += [user for user in users if user.startswith(_ISSUERS) or looks_generated(user)]
+        found += re.findall(_URL_PASSWORD, value)
+    if "=" in value or '":' in value:  # a connection string, a query, or JSON
+        found += map("".join, re.findall(_SETTING, value))
+    if "PRIVATE KEY" in value and "-----BEGIN " in value:  # by line, as it may be printed in part
+        found += [value, *re.findall(r"[A-Za-z0-9+/=]{40,}", value.replace("\\n", "\n"))]
+    return found
+
+
+def _is_issued(text: str) -> bool:
+    """Whether it is a key with the prefix of a well-known service."""
+    return text.startswith(_ISSUERS) and bool(re.fullmatch(r"(?=.*[A-Z0-9])[\w-]{20,}", text))
 
 
 def _is_location(name: str, value: str) -> bool:

@@ -14,10 +14,19 @@ TOKEN = 'tok-"quoted"/é\\0123456789'
 SECRET = [
     *("OPENAI_API_KEY", "STRIPE_KEY", "GITHUB_TOKEN", "GH_TOKEN_2", "TOKEN", "AWS_SECRET_ACCESS_KEY"),
     *("AWS_ACCESS_KEY_ID", "PGPASSWORD", "MYSQL_PWD", "DB_PASS", "npm_config__authToken", "APIKEY"),
+    *("API_KEYS", "GITHUB_TOKENS", "OPENAI_KEY_PROD", "DB_PASS_PROD", "SSH_KEY_B64", "SLACK_BOTTOKEN"),
 ]
 HARMLESS = [
     *("PATH", "PWD", "OLDPWD", "SSH_AUTH_SOCK", "XAUTHORITY", "TOKENIZERS_PARALLELISM", "MAX_TOKENS"),
     *("KEYBOARD", "MONKEY", "COMPASS", "GIT_AUTHOR_NAME", "GIT_ASKPASS", "GIT_CONFIG_KEY_0", "KEY_NAME"),
+    *(
+        "KEYBOARD_LAYOUT",
+        "MAX_THINKING_TOKENS",
+        "TOKENS_PER_MINUTE",
+        "SSH_KEY_FILE",
+        "GPG_KEY_ID",
+        "AUTH_MODE",
+    ),
 ]
 
 
@@ -27,6 +36,39 @@ def test_secrets_are_told_from_harmless_variables():
     assert looks_secret("REDIS_URL", "redis://:hunter2@cache")
     assert not looks_secret("REMOTE", "ssh://git@example.com:22/a@b")
     assert not looks_secret("SITE", "http://example.com:8080?to=a@b")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "AccountName=shop;AccountKey={};EndpointSuffix=example.com",
+        "host=h password={} dbname=d",
+        "host=h password='{}'",
+        "Server=s;Uid=u;Pwd={};",
+        "jdbc:postgresql://h/d?user=u&password={}&ssl=true",
+        "https://{}@example.com/a/b",
+        '{{"client_id": "a", "client_secret": "{}"}}',
+        "-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n-----END OPENSSH PRIVATE KEY-----",
+    ],
+)
+def test_a_secret_inside_a_value_is_withheld_and_masked_on_its_own(form):
+    secret = "a1B2" * 12
+    secrets = Secrets({"SETTING": form.format(secret)})
+
+    assert (secrets.names, secrets.mask(f"<{secret}>")) == ({"SETTING"}, "<[masked:SETTING]>")
+
+
+def test_values_are_told_apart_by_their_shape():
+    secret = ["https://ghp_xxx@example.com", "ghp_" + "a1B2" * 9]
+    harmless = [
+        "https://jsmith@example.com",
+        "rs=0:*.key=01;31",
+        "f() { token=$1; }",
+        "hf_home_for_the_models",
+    ]
+
+    assert [value for value in secret + harmless if looks_secret("SETTING", value)] == secret
+    assert not looks_secret("REPLY_TOKENS", "4096")
 
 
 def test_secrets_are_withheld_unless_passed_and_the_user_learns_which(toolrun, server):

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from toolrun import yamlfile
 from toolrun.config import urls
-from toolrun.diagnostics import Diagnostic, FileFaults
+from toolrun.diagnostics import Diagnostic, FileFaults, in_order, quoted
 from toolrun.errors import UsageError, did_you_mean
 from toolrun.messages import JsonObject
+from toolrun.secrets import looks_generated, looks_secret
 from toolrun.tools.fileformat import (
     COUNT,
     FLAG,
@@ -29,6 +30,20 @@ from toolrun.yamlfile import Place
 NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")
 # toolrun builds these from the conversation and the tool files.
 _OWN_FIELDS = ("messages", "input", "tools", "stream")
+# These would silently beat a flag. A null, which only takes the field out, is allowed.
+_SET_ELSEWHERE = {
+    "model": '"model" or -m',
+    "system": '"system" or -s',
+    "instructions": '"system" or -s',
+    "tool_choice": "--tool-choice",
+}
+_OTHER_NAMES = {
+    "timeout": '"idle_timeout" limits silence from the endpoint, and --timeout a whole run',
+    **dict.fromkeys(("url", "endpoint", "host", "api_base"), 'did you mean "base_url"?'),
+    **dict.fromkeys(("profile", "profiles"), "it goes at the top level of the file"),
+}
+# Where a key is apt to be pasted. No diagnostic repeats their values.
+_PRIVATE = ("base_url", "api_key_env", "headers", "extra_body", "profiles")
 
 
 class ConfigFile(NamedTuple):
@@ -74,25 +89,34 @@ def _read(path: str) -> tuple[ConfigFile, list[Diagnostic]]:
         place.at("profile").refuse(
             f'there is no profile "{chosen}"{did_you_mean(chosen, profiles)}', "config"
         )
-    # The line may hold a key that was pasted in the wrong place.
     diagnostics = [
-        found._replace(source="")
-        if re.search(r"(?i)key\W*[:=]|key_env|authorization", found.source)
-        else found
-        for found in file.diagnostics
+        found if _is_harmless(found.source) else found._replace(source="") for found in file.diagnostics
     ]
-    return ConfigFile(os.path.abspath(path), defaults, profiles), diagnostics
+    return ConfigFile(os.path.abspath(path), defaults, profiles), in_order(diagnostics)
+
+
+def _is_harmless(line: str) -> bool:
+    """Whether a line is sure to hold no secret. Errors end up in logs and bug reports."""
+    setting = re.fullmatch(r" *(\w+): +([^{#]*)", line)
+    return bool(setting and setting[1] in _FILE_KEYS.keys() - _PRIVATE and not looks_generated(setting[2]))
 
 
 def _section(section: Any, keys: dict[str, Key], place: Place) -> JsonObject:
     if not isinstance(section, dict):
         place.refuse('expected settings, one "name: value" a line', "config")
         return {}
-    if "api_key" in section:
-        advice = "a key does not belong in this file; export it, and name the variable in api_key_env"
-        place.at("api_key").refuse(advice, "config", key=True)
-    values = read_keys({name: value for name, value in section.items() if name != "api_key"}, keys, place)
-    return {name: value for name, value in values.items() if value is not None}
+    for name in section.keys() - keys.keys():
+        place.at(name).refuse(_unknown(name, keys), "unknown-key", key=True)
+    return read_keys({name: value for name, value in section.items() if name in keys}, keys, place)
+
+
+def _unknown(name: str, keys: dict[str, Key]) -> str:
+    if not re.fullmatch(r"[\w-]+", name) or looks_generated(name):
+        return 'this is no setting; write "name: value", with a space after the colon'
+    if looks_secret(name, "") and not re.search("(?i)^max|env$", name):  # unless it is max_token or key_env
+        return "a key does not belong in this file; export it, and name the variable in api_key_env"
+    advice = f"; {_OTHER_NAMES[name]}" if name in _OTHER_NAMES else did_you_mean(name, keys)
+    return f"unknown key {quoted(name)}{advice}"
 
 
 def _number(expected: str, accepts: Callable[[Any], bool]) -> Kind:
@@ -121,7 +145,8 @@ def _one_of(choices: Collection[str], word: str, place: Place) -> str:
 
 
 def _variable_name(name: str, place: Place) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
+    is_name = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name) and not looks_generated(name)
+    if not is_name and name not in os.environ:
         place.refuse(
             "api_key_env takes a variable's bare name, such as GATEWAY_KEY, and not the key", "config"
         )
@@ -145,7 +170,7 @@ def _paths(value: Any, place: Place) -> list[str]:
 def _prices(value: Any, place: Place) -> JsonObject:
     price = Key(_number("a price per million tokens", lambda number: number >= 0), "")
     keys = dict.fromkeys(("input", "cached", "cache_write", "output"), price)
-    prices = read_keys(MAPPING.convert(value, place), keys, place)
+    prices = _section(MAPPING.convert(value, place), keys, place)
     if not value.keys() >= {"input", "output"}:
         place.refuse("prices needs both input and output", "config")
     return prices
@@ -154,10 +179,13 @@ def _prices(value: Any, place: Place) -> JsonObject:
 def _extra_body(value: Any, place: Place) -> Any:
     for name in MAPPING.convert(value, place).keys() & _OWN_FIELDS:
         place.at(name).refuse(f'toolrun writes "{name}" itself, so extra_body cannot', "config", key=True)
+    for name, other in _SET_ELSEWHERE.items():
+        if value.get(name) is not None:
+            place.at(name).refuse(f'extra_body cannot set "{name}"; use {other}', "config", key=True)
     return value
 
 
-_PROFILE_KINDS = {
+_KINDS = {
     "base_url": _text(_url),
     "model": _text(lambda name, place: name),
     "api": _text(lambda word, place: _one_of(PATHS, word, place)),
@@ -175,10 +203,8 @@ _PROFILE_KINDS = {
     "temperature": _number("a number, 0 or more", lambda number: number >= 0),
     "reasoning_effort": TEXT,
     "save": FLAG,
+    "profile": TEXT,
+    "profiles": MAPPING,
 }
-_PROFILE_KEYS = {name: Key(kind, "", nullable=True) for name, kind in _PROFILE_KINDS.items()}
-_FILE_KEYS = {
-    **_PROFILE_KEYS,
-    "profile": Key(TEXT, "", nullable=True),
-    "profiles": Key(MAPPING, "", nullable=True),
-}
+_FILE_KEYS = {name: Key(kind, "", nullable=True, private=name in _PRIVATE) for name, kind in _KINDS.items()}
+_PROFILE_KEYS = {name: key for name, key in _FILE_KEYS.items() if name not in ("profile", "profiles")}

@@ -9,7 +9,7 @@ from typing import Any
 
 from toolrun.importer.draft import Draft, portable_name, refused
 from toolrun.messages import JsonObject
-from toolrun.secrets import looks_secret
+from toolrun.secrets import looks_generated, looks_secret
 
 _HARMLESS = r"[A-Za-z_-]{0,12}(-\d)?|\d{1,6}|[~.]*/[\w ./-]*|https?://[\w.:-]+[\w./-]*"
 _HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
@@ -89,19 +89,15 @@ def _variable_name(text: str) -> str:
     return portable_name(text).replace("-", "_").upper()
 
 
-def _has_token(text: str) -> bool:
-    """Whether it holds a long run of letters and digits such as only a machine makes up."""
-    runs = re.findall(r"[A-Za-z0-9]{12,}", text)
-    return any(len(re.findall(r"\d+|[a-z][A-Z]", run)) >= 3 or len(run) >= 28 for run in runs)
-
-
 def _names_secret(text: str) -> bool:
     """Whether it holds something like `token=...` or `Authorization: ...`."""
     return any(looks_secret(name, "") for name in re.findall(r"""([\w-]+)["']?\s*[=:]""", text))
 
 
 def _url_holds_secret(text: str) -> bool:
-    return "://" in text and bool(re.search(r"://[^/]*@", text) or _has_token(text) or _names_secret(text))
+    return "://" in text and bool(
+        re.search(r"://[^/]*@", text) or looks_generated(text) or _names_secret(text)
+    )
 
 
 class _Variables:
@@ -113,7 +109,9 @@ class _Variables:
         return [f"set {name} to {meaning}, which was not copied" for name, meaning in self._needed.items()]
 
     def env(self, key: str, value: str) -> str:
-        harmless = re.fullmatch(_HARMLESS, value) and not _has_token(value) and not looks_secret(key, value)
+        harmless = (
+            re.fullmatch(_HARMLESS, value) and not looks_generated(value) and not looks_secret(key, value)
+        )
         if harmless or not value or re.fullmatch(_REFERENCE, value):
             return value
         return self._stand_in(
@@ -153,7 +151,7 @@ class _Variables:
             follows_flag
             or _names_secret(word)
             or _url_holds_secret(word)
-            or (_has_token(word) and not is_path)
+            or (looks_generated(word) and not is_path)
         ):
             name = _variable_name(f"{self._server}_arg_{position}")
             return self._stand_in(name, f"item {position} of args" if position else "the command")

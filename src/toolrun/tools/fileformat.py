@@ -25,6 +25,7 @@ class Key(NamedTuple):
     kind: Kind
     help: str
     nullable: bool = False  # providers' own examples write null for "not set"
+    private: bool = False  # its value may be a secret, so no message repeats it
 
 
 def _only(expected: str, schema: JsonObject, accepts: Callable[[Any], bool]) -> Kind:
@@ -63,7 +64,7 @@ def _text_by_name(value: Any, place: Place) -> dict[str, str]:
         raise Mismatch
     for name in value:
         if not name or not name.isprintable() or "=" in name or " " in name:
-            place.at(name).refuse(f'{quoted(name)} is not a name; write "NAME: value"', "bad-value", key=True)
+            place.at(name).refuse('this is not a name; write "NAME: value"', "bad-value", key=True)
     return {name: "" if item is None else _text(item, place.at(name)) for name, item in value.items()}
 
 
@@ -207,7 +208,10 @@ def read_keys(mapping: JsonObject, keys: Keys, place: Place) -> JsonObject:
             try:
                 values[name] = key.kind.convert(value, place.at(name))
             except Mismatch:
-                place.at(name).refuse(mismatch(quoted(name), key.kind, value), "bad-value")
+                message = f"{quoted(name)} must be {key.kind.expected}"
+                place.at(name).refuse(
+                    message if key.private else mismatch(quoted(name), key.kind, value), "bad-value"
+                )
     return values
 
 
