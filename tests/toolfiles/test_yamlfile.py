@@ -149,3 +149,20 @@ def test_what_pyyaml_writes_reads_back_the_same(value, flow):
     )
 
     assert parse(yaml.dump([value], Dumper=QuotingDumper, default_flow_style=flow)).documents == [[value]]
+
+
+@settings(derandomize=True, database=None, deadline=None)
+@given(JSON_VALUES, st.booleans(), st.sampled_from([None, "\t"]), st.sampled_from([":", "\t: ", "\n:"]))
+def test_any_json_reads_back_the_same(value, ascii_only, indent, colon):
+    value = [value, {"k" * 2000: "😀 / \\ud83d \x7f\x85\u2028 \ufeff\uffff"}]
+    text = json.dumps(value, ensure_ascii=ascii_only, indent=indent, separators=(",", colon))
+
+    file = parse("\t" + text.replace("/", "\\/") + "\t\n")
+
+    assert (file.diagnostics, file.documents) == ([], [value])
+
+
+def test_positions_in_json_are_those_of_the_file():
+    text = json.dumps({"a": "😀😀", "b": 1})
+
+    assert parse(text).diagnostic(0, ["b"], "", "").column == len(text) - 1

@@ -11,6 +11,7 @@ import yaml
 
 from toolrun.diagnostics import Diagnostic, Severity
 from toolrun.limits import MAX_FILE_BYTES, MB
+from toolrun.yamlfile.json_text import as_yaml
 from toolrun.yamlfile.values import Builder, Fault
 
 Where = Sequence[str | int]
@@ -40,7 +41,7 @@ def _refused(path: str, message: str, rule: str) -> "YamlFile":
 class YamlFile:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
-        self.data = data
+        self.data = data = as_yaml(data)
         self.documents: list[Any] = []
         self.diagnostics: list[Diagnostic] = []
         self._numbers: list[int] = []  # of the documents in the stream, where empty ones count
