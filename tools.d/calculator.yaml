@@ -33,7 +33,10 @@ handler:
             return Decimal(ast.get_source_segment(source, node))
 
         with localcontext(Context(prec=50)):
-            result = value(ast.parse(source, mode="eval").body).normalize()
+            try:
+                result = value(ast.parse(source, mode="eval").body).normalize()
+            except ArithmeticError as error:  # decimal's own message is a list of classes
+                raise ValueError(f"this has no value: {type(error).__name__}") from None
         return format(result, "f" if abs(result.adjusted()) < 50 else "e")
   read_only: true
 tests:

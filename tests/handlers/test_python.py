@@ -44,7 +44,7 @@ def test_every_fault_reaches_the_model_and_the_next_call_works(toolrun, server):
         function("raise ValueError('no such city')"): "ValueError: no such city",
         function(
             "print('got this far'); 1 / 0"
-        ): "ZeroDivisionError: division by zero\nstderr:\ngot this far",
+        ): "ZeroDivisionError: division by zero\n  at <t1>:3 in run\nstderr:\ngot this far",
         function("sys.exit('giving up')"): "giving up",
         function("raise KeyboardInterrupt"): "KeyboardInterrupt",
         function("print('last words'); os._exit(3)"): "exited with status 3\nstderr:\nlast words",
@@ -287,3 +287,31 @@ def test_a_file_that_a_module_holds_open_is_flushed_at_the_end(toolrun, server):
     run_calls(toolrun, server, "log")
 
     assert toolrun.read("log") == "kept"
+
+
+def test_an_exception_comes_first_with_its_cause_and_only_the_handlers_own_frames(toolrun, server):
+    source = """
+        import json
+
+        def parse():
+            return json.loads("")
+
+        def run():
+            try:
+                parse()
+            except ValueError as error:
+                raise RuntimeError("no report") from error
+    """
+    toolrun.write("tools.d/report.py", source)
+    toolrun.tool("direct", python="report.py:parse")
+    toolrun.tool("wrapped", python="report.py:run")
+    cause = "JSONDecodeError: Expecting value: line 1 column 1 (char 0)"
+
+    direct, wrapped = results(toolrun, server, "direct", "wrapped")
+
+    assert direct.split("\n")[1:] == [cause, "  at report.py:4 in parse"]
+    assert wrapped.split("\n")[1:] == [
+        "RuntimeError: no report",
+        f"  caused by {cause}",
+        "  at report.py:10 in run",
+    ]

@@ -91,6 +91,11 @@ def test_the_scrollback_has_each_word_once_however_the_text_was_split(seed):
         ("**a** *b* `c*d`", ["a b c*d"]),
         (r"__init__, a_b_c, 2*3*4, src/*/a*.py, C:\*.txt, \\host", None),
         (r"`a` and \\host\$x", [r"a and \\host\$x"]),
+        ("glob *.py or *.md, a*b and c*d", None),
+        ("2**3 and 4**5, src/**/a or lib/**/b, *a/* too", None),
+        ("*One.* **Two**, (*three*) ***four*** **`five`**", ["One. Two, (three) four five"]),
+        ("Run:\n\n    indented *code*\n    - `x`", ["Run:", "", "    indented *code*", "    - `x`"]),
+        ("1. a\n    - *b*\n\n      *c*\nd\n    *e*", ["1. a", "    • b", "", "      c", "d", "    *e*"]),
         (r"\_a\_", ["_a_"]),
         ("[docs](https://example.com/é)", ["docs (https://example.com/é)"]),
         ("[1]: https://example.com", None),
@@ -125,3 +130,13 @@ def test_interleaved_calls_fit_any_window_and_end_in_the_models_order(seed):
     shown = play(stream, width=chance.randint(10, 80), height=chance.randint(2, 30))
 
     assert [line.removeprefix("✓ ") for line in shown if line.startswith("✓")] == list(calls)
+
+
+def test_a_call_that_never_got_a_result_is_not_left_waiting():
+    cut_off = [events.CallStarted(1, "a", "whole"), events.CallDelta(1, "a", "whole", "{}")]
+    cut_off += [events.CallStarted(1, "b", "half"), events.CallDelta(1, "b", "half", "{")]
+    stopped = [events.CallRunning(1, "c", "slow")]
+
+    shown = play(stopped + cut_off)
+
+    assert list(filter(None, shown)) == ["⊘ slow  interrupted", "⊘ whole  not run", "⊘ half  not run"]

@@ -189,3 +189,26 @@ def test_a_quiet_run_shows_no_progress_even_on_a_terminal(toolrun, server):
 
     assert terminal.finish().code == 0
     assert terminal.text == "Done"
+
+
+def test_a_quiet_run_still_warns_of_a_truncated_result(toolrun, server):
+    toolrun.tool("count", "seq 1000", max_output=300)
+    server.script(call("count"), "Done")
+
+    run = toolrun("once", "-q", "-t", "tools.d", "go", code=0)
+
+    assert re.fullmatch(r"warning: count: the result was truncated.*\n", run.stderr)
+
+
+def test_a_log_says_once_what_went_wrong_and_shows_the_cause(toolrun, server):
+    toolrun.tool("digits", "true", type="custom", format={"syntax": "regex", "definition": "[0-9]+"})
+    toolrun.tool("chatty", python="def run():\n    print('noise\\n' * 50)\n    raise KeyError('cause')\n")
+    toolrun.tool("flood", "seq 1000; exit 3", max_output=100)
+    server.script([call("digits", input="x"), call("chatty"), call("flood")], "Done")
+
+    run = toolrun("once", "-t", "tools.d", "go", code=0)
+
+    refused, raised, cut = re.findall(r"<- (.*)", run.stderr)
+    assert (refused.count("digits"), refused.count("not run")) == (1, 1)
+    assert re.match(r"chatty failed in [\d.]+ m?s: KeyError: 'cause' at <chatty>:3 in run", raised)
+    assert re.match(r"flood failed in [\d.]+ m?s: its script exited with status 3", cut)

@@ -67,6 +67,7 @@ def test_prune_deletes_only_old_sessions_and_only_when_told_yes(toolrun, save):
 
     assert "--yes" in toolrun("sessions", "prune", code=2).stderr
     assert "not an age" in toolrun("sessions", "prune", "-y", "--older-than", "", code=2).stderr
+    assert "nothing to delete" in toolrun("sessions", "prune", "--dry-run", "--keep", "9", code=0).stdout
     assert prune("--dry-run", "-y") == {"selected": [month, year], "deleted": []}
     assert prune("-y", "--older-than", "1w", "--keep", "3")["deleted"] == [year]
     assert prune("-y", week[:6])["deleted"] == [week]

@@ -105,7 +105,9 @@ def prune(
     deleted = [info.id for info in chosen if deleting and _delete(info)]
     if options.json:
         print_json({"selected": [info.id for info in chosen], "deleted": deleted})
-    elif dry_run and chosen:
+    elif not chosen:
+        print_text("no session matches, so there is nothing to delete")
+    elif dry_run:
         print_text(f"{_table(chosen)}\nwould delete {count(len(chosen), 'session')}")
     else:
         print_text(f"deleted {count(len(deleted), 'session')}")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+MOST_FRAMES = 3
 PIECE = 1 << 15  # characters of the result in one message
 NOT_LOADED = "could not be loaded"
 RAISED = "failed with an exception"
@@ -144,12 +145,27 @@ def finish(value: Any) -> Any:
 
 
 def describe(error: BaseException, with_frames: bool) -> str:
+    """The exception, what caused it, and the innermost places in the handler's own code."""
     import traceback
 
-    frames = error.__traceback__ if with_frames else None
-    while frames and str(frames.tb_frame.f_globals.get("__name__")).startswith(("__main__", "asyncio.")):
-        frames = frames.tb_next
-    return "".join(traceback.format_exception(type(error), error, frames, limit=-5)).rstrip()
+    causes = [error.__cause__] if error.__cause__ else []
+    if type(error).__name__.endswith("ExceptionGroup"):
+        causes += getattr(error, "exceptions", ())[:MOST_FRAMES]
+    lines = [headline(error), *(f"  caused by {headline(cause)}" for cause in causes)]
+    libraries = (__file__, "<frozen ", os.path.dirname(os.__file__) + os.sep)
+    places = [
+        f"  at {os.path.basename(frame.filename)}:{frame.lineno} in {frame.name}"
+        for frame in reversed(traceback.extract_tb(error.__traceback__ if with_frames else None))
+        if not frame.filename.startswith(libraries) and "-packages" + os.sep not in frame.filename
+    ]
+    return "\n".join(lines + list(dict.fromkeys(places))[:MOST_FRAMES])
+
+
+def headline(error: BaseException) -> str:
+    message = ""
+    with suppress(Exception):  # a handler's own __str__ can fail too
+        message = "\n".join([str(error), *getattr(error, "__notes__", ())]).strip()
+    return type(error).__name__ + (message and f": {message}")
 
 
 def is_a(kind: Any, module: str, name: str) -> bool:

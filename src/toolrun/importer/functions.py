@@ -46,10 +46,7 @@ def _inspect(path: str, only: str | None) -> Any:
         arguments = {"path": os.path.realpath(path), "only": only}
         output = handlers.run(Tool("import", handler=spec), arguments, max_output=MAX_INPUT_BYTES)
     if output.is_error:
-        own_frames = (
-            r'(?m)^  File "(<frozen importlib|.*importer/inspector\.py).*\n(    .*\n)*|^Traceback .*\n'
-        )
-        detail = re.sub(own_frames, "", output.text).removeprefix("import ")
+        detail = re.sub(r"\n  at inspector\.py:.*", "", output.text).removeprefix("import ")
         hint = "activate the virtual environment that it needs" if "ModuleNotFoundError" in detail else None
         raise UsageError(f"loading {path} {detail}", hint)
     return json.loads(output.text)

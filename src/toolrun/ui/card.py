@@ -47,7 +47,7 @@ class Card:
 
     def finish(self, width: int) -> list[Line]:
         self.arguments.refresh()
-        rows = wrap(self._header(), width)
+        rows = wrap(self._header(final=True), width)
         rows += [] if self.asked else fields.finished(self.arguments.value, width)
         if not self.result:
             return rows
@@ -69,16 +69,19 @@ class Card:
         rows = fields.finished(value, width)
         return rows if len(rows) <= height else fields.brief(value, width)[:height]
 
-    def _header(self) -> Line:
-        mark, state = self._state()
+    def _header(self, *, final: bool = False) -> Line:
+        mark, state = self._state(final)
         notes = " · ".join(filter(None, ["built-in" if self.builtin else "", *state]))
         return [mark, (summary.shorten(self.name, 80), BOLD), (f"  {notes}" if notes else "", DIM)]
 
-    def _state(self) -> tuple[Span, list[str]]:
+    def _state(self, final: bool) -> tuple[Span, list[str]]:
         if result := self.result:
             marks = {"ok": ("✓ ", GREEN), "error": ("✗ ", RED), "invalid": ("✗ ", RED)}
             took = summary.duration(result.seconds) if result.seconds else ""
             return marks.get(result.status, ("⊘ ", YELLOW)), [summary.OUTCOMES.get(result.status, ""), took]
+        if final:  # the reply was cut off, or the run was stopped
+            began = self.builtin or self.running_since is not None
+            return ("⊘ ", YELLOW), ["interrupted" if began else "not run"]
         if self.running_since is not None:
             return spinner(), [f"running {time.monotonic() - self.running_since:.1f} s"]
         if self.arguments.whole and not self.builtin:

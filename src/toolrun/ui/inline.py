@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 _LONGEST_PARSED = 20_000
 _STYLES = {"strong": BOLD, "em": ITALIC, "s": STRIKE, "link": UNDERLINE}
+# A mark between its two neighbours, where it is seldom emphasis: __init__, 2*3, 2**8, *.py, src/**/a, dir/*
+_NO_OPENING = r".__.|[A-Za-z0-9/.)]\*.|[A-Za-z0-9]\*\*.|.\*[./]|/\*\*/"
+_NO_CLOSING = r".\*+[A-Za-z0-9]|/\*."
 
 
 @cache
@@ -31,9 +34,10 @@ def styled(text: str, style: str = "") -> Line:
     tokens = parser().parseInline(text)[0].children or []
     line: Line = []
     opened: list[tuple[Token, str]] = []  # each with its style; none when its marks are shown
-    for token in tokens:
+    literals = _literal_openings(tokens)
+    for index, token in enumerate(tokens):
         if token.nesting > 0:
-            literal = _is_literal(token, line)
+            literal = index in literals
             opened.append((token, "" if literal else _STYLES[token.type.removesuffix("_open")]))
             line += [(token.markup, style)] if literal else []
         elif token.nesting < 0:
@@ -44,11 +48,22 @@ def styled(text: str, style: str = "") -> Line:
     return line
 
 
-def _is_literal(token: "Token", before: Line) -> bool:
-    """`__init__` and `2*3*4` are seldom emphasis, and an unpainted struck word would read as meant."""
-    if token.markup == "*":
-        return bool(before and re.fullmatch(r"[A-Za-z0-9/.)]", before[-1][0][-1:]))
-    return token.markup == "__" or (token.markup == "~~" and not has_colour())
+def _literal_openings(tokens: list["Token"]) -> set[int]:
+    """The indexes of the marks that are shown, with their partners, and not obeyed."""
+    texts = ["", *(token.content for token in tokens), ""]
+    literals, opened = set(), []
+    for index, token in enumerate(tokens):
+        in_context = (texts[index][-1:] or " ") + token.markup + (texts[index + 2][:1] or " ")
+        if token.nesting > 0:
+            opened.append(index)
+            # An unpainted struck word would read as meant.
+            if re.fullmatch(_NO_OPENING, in_context) or (token.markup == "~~" and not has_colour()):
+                literals.add(index)
+        elif token.nesting < 0:
+            opening = opened.pop()
+            if re.fullmatch(_NO_CLOSING, in_context):
+                literals.add(opening)
+    return literals
 
 
 def _closing(token: "Token", style: str, before: Line) -> Line:

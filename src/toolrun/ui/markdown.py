@@ -90,6 +90,7 @@ class Markdown:
         self._fence = ""
         self._highlighter = Highlighter("")
         self._after_blank = True
+        self._margin = 0  # where the text of the latest list item begins
 
     def feed(self, text: str) -> list[Piece]:
         """The pieces that this text makes final."""
@@ -116,7 +117,7 @@ class Markdown:
         table = self._table[:2] + self._table[max(2, len(self._table) - _TABLE_PREVIEW) :]
         if line.lstrip().startswith("|"):
             return _table_pieces([*table, line])
-        return _table_pieces(table) + ([_prose(line)] if line else [])
+        return _table_pieces(table) + ([self._unfenced(line)] if line else [])
 
     def _end_line(self, line: str) -> list[Piece]:
         if self._fence:
@@ -132,7 +133,14 @@ class Markdown:
         if fence := re.fullmatch(r" *(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,}) *([\w+#-]*).*", line):
             self._fence, self._highlighter = fence[1], Highlighter(fence[2])
             return [*pieces, Code([(line.replace(fence[1], "╭─ ", 1), DIM)])]
-        return pieces if after_blank and self._after_blank else [*pieces, _prose(line)]
+        piece = self._unfenced(line)
+        if isinstance(piece, Paragraph) and line.strip() and (piece.marker.strip() or line[0] != " "):
+            self._margin = len(piece.marker)
+        return pieces if after_blank and self._after_blank else [*pieces, piece]
+
+    def _unfenced(self, line: str) -> Piece:
+        is_indented_code = line.startswith(" " * (self._margin + 4)) and line.strip()
+        return Code([(line, "")]) if is_indented_code else _prose(line)
 
 
 def _table_pieces(lines: list[str]) -> list[Piece]:

@@ -1,6 +1,7 @@
 """Short wordings that the plain and the live view share. Each is one safe line of bounded length."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -18,6 +19,7 @@ OUTCOMES = {
     "skipped": "skipped",
     "interrupted": "interrupted",
 }
+TRUNCATED = "the result was truncated: the model got its start and its end (see max_output)"
 
 
 def shorten(text: str, limit: int = 200) -> str:
@@ -53,10 +55,12 @@ def gist(result: CallResult) -> str:
     """A result without the words that the view has said; of a long failure, the start and the end."""
     if result.status == "ok":
         return result.result
-    text = result.result.removeprefix(f"{result.name} failed: ").removeprefix(f"{result.name} was not run: ")
+    opening = rf"(?:\[incomplete: .*\n)?(?:{re.escape(result.name)}|The call) "
+    outcome = r"(?:(?:failed(?: with an exception)?|was not run)[:,\n]\s*)?"
+    text = re.sub(f"^{opening}{outcome}", "", result.result)
     lines = text.strip().split("\n")
-    if result.status == "error" and len(lines) > 6:  # a traceback or a log ends with the cause
-        return "\n".join([lines[0], f"… {count(len(lines) - 4, 'line')} …", *lines[-3:]])
+    if result.status == "error" and len(lines) > 6:  # an exception comes first, and a log ends with the cause
+        return "\n".join([*lines[:2], f"… {count(len(lines) - 5, 'line')} …", *lines[-3:]])
     return text
 
 
@@ -65,7 +69,7 @@ def remarks(result: CallResult) -> Iterator[str]:
     if result.files:
         yield "files: " + shorten(", ".join(result.files))
     if result.truncated:
-        yield "the result was truncated: the model got its start and its end (see max_output)"
+        yield TRUNCATED
     if result.withheld:
         yield f"withheld as secret: {shorten(', '.join(result.withheld), 1000)} (see pass_env)"
 

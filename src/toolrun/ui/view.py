@@ -4,9 +4,10 @@ import os
 import sys
 from typing import Self
 
-from toolrun.events import Event, Notice
+from toolrun.events import CallResult, Event, Notice
 from toolrun.messages import JsonObject
 from toolrun.tools.approval import Answer
+from toolrun.ui import summary
 from toolrun.ui.text import clean
 
 
@@ -24,6 +25,8 @@ class View:
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
             self.log(f"warning: {event.text}")
+        elif isinstance(event, CallResult) and event.truncated:
+            self.log(f"warning: {summary.shorten(event.name, 80)}: {summary.TRUNCATED}")
 
     def log(self, text: str) -> None:
         sys.stderr.write(clean(text) + "\n")
