@@ -156,3 +156,20 @@ def test_real_tools_draw_no_false_error(toolrun, corpus):
     toolrun.write("tools.d/all.yaml", json.dumps(definitions, ensure_ascii=False, indent=1))
 
     assert toolrun("validate", "--json", code=0).json["tools"] == len(definitions)
+
+
+def test_a_strict_tool_passes_only_if_every_api_can_carry_it(toolrun):
+    schemas = {
+        "plain": {"type": "string"},
+        "recursive": {"$ref": "#"},
+        "nullable": {"type": ["string", "null"]},
+    }
+    for name, schema in schemas.items():
+        toolrun.tool(name, "date", {"type": "object", "properties": {"a": schema}}, strict=True)
+
+    found = toolrun("validate", "--json", code=1).json["diagnostics"]
+
+    failing = {each["path"] for each in found if each["severity"] == "error"}
+    assert failing == {"tools.d/recursive.yaml", "tools.d/nullable.yaml"}
+    for api in ("chat", "responses", "messages"):
+        toolrun("show", "plain", "-t", "tools.d/plain.yaml", "--api", api, code=0)

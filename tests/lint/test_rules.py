@@ -99,6 +99,9 @@ PROPERTIES = {
     "a: {$ref: '#/properties/b', default: 1}\nb: {type: string}": "warning bad-default: quote it",
     "a:\n  description: The # of rows": "warning cut-by-comment: quote the whole text",
     "a:\n  description: Like ticket #7 was": "warning cut-by-comment",
+    "a:\n  default: issue #42": "warning cut-by-comment: quote the whole value",
+    "a:\n  default: open # a real comment": None,
+    "a: {type: string, pattern: '^a+$', default: b}": "warning bad-default: is refused",
     "a:\n  description: F# source  # a real comment": None,
     "a: {type: string, description: 'Ticket #7'} # a real comment": None,
 }
@@ -119,7 +122,7 @@ TOOLS = {
     "strict: true\nparameters: {properties: {a: {type: string, format: uri}}}": None,
     "strict: true\nparameters: {properties: {a: {type: object}}}": "error not-strict: not listed",
     "strict: true\nparameters: {properties: {a: {type: str}}}": "error invalid-schema",
-    "strict: true\nparameters: {properties: {a: {$ref: '#'}}}": "warning not-strict: at Anthropic",
+    "strict: true\nparameters: {properties: {a: {$ref: '#'}}}": "error not-strict: at Anthropic",
     f"name: {'n' * 65}": "error provider-name: allows 64",
     f"description: {'word ' * 300}": "warning long-description",
     "cache_control: {type: ephemeral}": "warning ignored-key",
@@ -206,6 +209,8 @@ SOUND_SCRIPTS = [
     'eval "tool $(printf %q "$ARG_PATH") ${ARG_PATH@Q} $ARG_COUNT"',
     'echo "$ARG_PATH" | python3 count.py; echo "$ARG_PATH" | perl -pe s/a/b/; grep -c "$ARG_PATH" notes',
     "docker ps --format '{{range .Ports}}{{.}}{{end}}'",
+    "grep x notes | head || [[ $? = 1 || $? = 141 ]]",
+    "grep x notes || [ $? = 1 ]\nls | head",
     "grep '\u201cword\u201d\u00a0' notes",
     "shopt -s extglob\nls !(a|b)",
     'list=(a "$ARG_PATH"); for ((i = 0; i < ARG_COUNT; i++)); do echo "${list[@]}"; done',
@@ -249,6 +254,8 @@ SCRIPTS = {
     "ls\u00a0-l": "warning pasted-character: U+00A0",
     "grep \u201cword\u201d notes": "warning pasted-character",
     "ls \u2013l": "warning pasted-character",
+    "grep x notes | head -5 || [ $? = 1 ]": "warning closed-pipe: $? = 141",
+    "{ grep x notes || [ $? -eq 1 ]; } | head": "warning closed-pipe",
     "cat {{ path }}": "error template: $ARG_PATH",
     'curl -H "Authorization: $SERVICE_TOKEN"': "warning withheld-variable: pass_env",
     '"$TOOL_DIR"/absent.sh': "error missing-file",
@@ -271,11 +278,43 @@ def test_a_script(check, script, expected):
         ("date", "env: {SERVICE_TOKEN: '${SERVICE_TOKEN}', TOKEN_FILE: /run/secrets/service}", None),
         ("date", "env: {DB_PASSWORD: tr0ub4dor}", "warning hardcoded-secret"),
         ("psql postgres://app:tr0ub4dor@db/app", "", "warning hardcoded-secret"),
+        ("date", "env: {V: $HOME/x}", "warning literal-variable: write ${HOME}"),
+        ("date", "env: {API_TOKEN: Bearer $WORK_API_TOKEN}", "warning literal-variable: ${WORK_API_TOKEN}"),
+        ("date", "env: {V: ~/x}", "warning literal-variable: write ${HOME}"),
+        ("date", "env: {V: $(date)}", "warning literal-variable: no command"),
+        ("date", "env: {V: '${TOOL_DIR}/x'}", "warning literal-variable: in the handler"),
+        ("date", "env: {V: '${HOME}/x', PRICE: $5, FILTER: '$.a', W: US$ABC}", None),
+        ("date", "env:\n    V: room #4", "warning cut-by-comment"),
+        ("date", "env: {DB: host=h password=tr0ub4dor}", "warning hardcoded-secret"),
         ("date", "cwd: nowhere", "warning missing-file"),
     ],
 )
 def test_a_handlers_settings_count(check, script, settings, expected):
     assert_findings(check(with_script(script, settings)), expected)
+
+
+@pytest.mark.parametrize(
+    ("script", "expected"),
+    [
+        ("echo issue #42 fixed", "warning cut-by-comment: will not run"),
+        ('echo "issue #42"', "error shell-syntax: for a comment"),
+        ("date # a real comment", None),
+    ],
+)
+def test_a_script_on_the_line_of_its_key(check, script, expected):
+    assert_findings(check(f"handler:\n  shell: {script}\n"), expected)
+
+
+def test_a_pattern_that_backtracks_for_ever_is_reported_and_hides_nothing_else(check):
+    schema = f"{{type: string, pattern: '^(a+)+$', default: {'a' * 60}b}}"
+    lines = [f"p{number}: {schema}" for number in range(100)]
+
+    found = check(with_property("\n".join([*lines, "list: {type: array}"])))
+
+    assert [(each.severity, each.rule) for each in found] == [
+        ("error", "slow-schema"),
+        ("error", "array-items"),
+    ]
 
 
 def test_a_fault_at_the_root_does_not_hide_those_below(check):

@@ -44,9 +44,9 @@ def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:
         yield from project_rule.run([project])
     for file_rule in rule.on_file.rules:
         yield from file_rule.run(files)
-    for tool_rule in rule.on_tool.rules:
-        yield from tool_rule.run(project.subjects)
     nodes = [node for subject in project.subjects for node in subject.nodes]
     for schema_rule in rule.on_schema.rules:
         wanted = schema_rule.keywords
         yield from schema_rule.run(node for node in nodes if not wanted or not wanted.isdisjoint(node.schema))
+    for tool_rule in rule.on_tool.rules:
+        yield from tool_rule.run(project.subjects)

@@ -120,6 +120,13 @@ def finding_in(place: Place, start: int, end: int, message: str, *, is_error: bo
     return whole
 
 
+def finding_on_line(place: Place, line: int, message: str, *, is_error: bool) -> Diagnostic:
+    """A finding at a line of a text value, counted from 1; past its end, at its last line."""
+    lines = place.written().rstrip().split("\n")[: max(line, 1)]
+    end = len("\n".join(lines))
+    return finding_in(place, end - len(lines[-1].lstrip()), end, message, is_error=is_error)
+
+
 def why_not_ignorable(name: str) -> str | None:
     if name in LOAD_RULES:
         return f'"{name}" cannot be switched off, because a file with that fault does not load'

@@ -1,10 +1,12 @@
 """The things that rules look at."""
 
-from functools import cached_property
+import json
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from toolrun.lint import keywords
 from toolrun.lint.bash import Script
+from toolrun.lint.budget import Budget, OutOfTime
 from toolrun.lint.rule import Target
 from toolrun.messages import JsonObject
 from toolrun.tools.definitions import Entry
@@ -17,7 +19,8 @@ class Project:
 
     def __init__(self, entries: list[Entry], targets: frozenset[Target]) -> None:
         self.targets = targets
-        self.subjects = [Subject(entry, targets) for entry in entries]
+        budget = Budget()
+        self.subjects = [Subject(entry, targets, budget) for entry in entries]
 
 
 class Node(NamedTuple):
@@ -41,7 +44,9 @@ class Node(NamedTuple):
 class Subject:
     """One tool, with what several rules need to know about it."""
 
-    def __init__(self, entry: Entry, targets: frozenset[Target]) -> None:
+    def __init__(self, entry: Entry, targets: frozenset[Target], budget: Budget) -> None:
+        self._budget = budget
+        self.is_too_slow = False  # known once the rules that check values have run
         self.entry = entry
         self.tool = entry.tool
         self.targets = targets
@@ -57,6 +62,20 @@ class Subject:
 
     def handler_at(self, *steps: str | int) -> Place:
         return self.entry.place.at("handler", *steps)
+
+    @cached_property
+    def settings(self) -> list[tuple[Place, str]]:
+        """The values in which `${NAME}` is expanded: variables, headers and an authorization."""
+        if handler := self.tool.handler:
+            sections = {"env": handler.env, "headers": handler.headers}
+            return [
+                (self.handler_at(key, name), text) for key in sections for name, text in sections[key].items()
+            ]
+        definition, place = self.tool.definition or {}, self.entry.place
+        headers = definition["headers"] if isinstance(definition.get("headers"), dict) else {}
+        found = [(place.at("headers", name), value) for name, value in headers.items()]
+        found.append((place.at("authorization"), definition.get("authorization")))
+        return [(at, value) for at, value in found if isinstance(value, str)]
 
     @property
     def lists_all_parameters(self) -> bool:
@@ -95,12 +114,24 @@ class Subject:
 
     def problems(self, schema: JsonObject, value: Any) -> list[str]:
         """Why a value would be refused by the parameters, or by a schema inside them."""
+        if not self.is_well_formed:
+            return []
         from toolrun.tools import arguments
 
         root = self.tool.parameters
         definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
-        found = arguments.check(definitions | schema, value) if self.is_well_formed else []
+        check = partial(arguments.check, definitions | schema, value)
+        try:
+            found = self._budget.run(check) if self._may_be_slow else check()
+        except OutOfTime:
+            self.is_too_slow, found = True, []
         return [problem for problem in found if not problem.startswith("the schema cannot be applied")]
+
+    @cached_property
+    def _may_be_slow(self) -> bool:
+        """Patterns backtrack, and references multiply."""
+        text = json.dumps(self.tool.parameters)
+        return any(mark in text for mark in ('"pattern": "', '"patternProperties"', 'ref": "', 'Ref": "'))
 
     @cached_property
     def script(self) -> Script | None:

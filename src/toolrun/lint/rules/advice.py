@@ -55,25 +55,35 @@ def ignored_key(subject: Subject) -> Findings:
 
 @on_tool("cut-by-comment")
 def cut_by_comment(subject: Subject) -> Findings:
-    """A `#` after a space turned the rest of an unquoted description into a comment."""
-    if not subject.entry.place.file.has_comments:
+    """A `#` after a space turned the rest of an unquoted description, script or value into a comment."""
+    entry = subject.entry
+    if not entry.place.file.has_comments:
         return
-    places = [node.at("description") for node in subject.nodes if "description" in node.schema]
-    if "description" in subject.entry.written:
-        places.append(subject.entry.body.at("description"))
-    for place in places:
-        yield from _cut(place)
+    descriptions = [node.at("description") for node in subject.nodes if "description" in node.schema]
+    descriptions += [entry.body.at("description")] if "description" in entry.written else []
+    for place in descriptions:
+        yield from _cut(place, ".!?", "the model will not see it; quote the whole text")
+    values = [node.at("default") for node in subject.nodes if isinstance(node.schema.get("default"), str)]
+    values += [
+        entry.place.at("tests", n, "prompt") for n, test in enumerate(subject.tool.tests) if test.prompt
+    ]
+    for place in values + [place for place, _ in subject.settings]:
+        yield from _cut(place, None, "no part of the value; quote the whole value")
+    if subject.script and subject.script.is_complete:  # otherwise shell-syntax says so
+        remedy = 'will not run; write the script under "|", with the "#" in quotes'
+        yield from _cut(subject.handler_at("shell"), None, remedy)
 
 
-def _cut(place: Place) -> Findings:
+def _cut(place: Place, endings: str | None, consequence: str) -> Findings:
+    """A comment that is meant is set off, or has a space after its sign and follows one of any `endings`."""
     node = place.node()
     if not isinstance(node, yaml.ScalarNode) or node.style or not node.value:
         return
     end = node.end_mark
     rest = place.file.lines[end.line][end.column :]
-    # A comment that is meant has a space after its sign, and is set off or follows a whole sentence.
-    is_meant = re.match(r"\s*#\s*toolrun:|\s\s+#\s", rest) or (rest[:3] == " # " and node.value[-1] in ".!?")
+    is_whole = endings is None or node.value[-1] in endings
+    is_meant = re.match(r"\s*#\s*toolrun:|\s\s+#\s", rest) or (rest[:3] == " # " and is_whole)
     if rest.lstrip().startswith("#") and not is_meant:
-        message = f"{quoted(rest.strip())} is a comment, and the model will not see it; quote the whole text"
+        message = f"{quoted(rest.strip())} is a comment, and {consequence}"
         column = end.column + rest.index("#") + 1
         yield place.file.at(end.line + 1, column, message, "", "warning", len(rest))

@@ -41,6 +41,20 @@ def template(subject: Subject) -> Findings:
                 yield finding_in(subject.handler_at(*steps), *match.span(), message, is_error=is_error)
 
 
+@on_tool("literal-variable")
+def literal_variable(subject: Subject) -> Findings:
+    """A value in `env` or `headers` has `$NAME`, `$(...)` or `~`. Only `${NAME}` is expanded there."""
+    for place, value in subject.settings:
+        if found := re.search(r"\$\{?(TOOL_DIR|ARG_\w+)", value):
+            yield warning(place, f"${found[1]} is not known here; read it in the handler itself")
+        elif found := re.search(r"(?<![\w$])\$([A-Z_][A-Z0-9_]+|[a-z]+_[a-z_]+)\b", value):
+            yield warning(place, f"${found[1]} stays as it is written; write ${{{found[1]}}}")
+        elif value.startswith("~/"):
+            yield warning(place, '"~" stays as it is written; write ${HOME}')
+        elif re.search(r"\$\(\w", value):
+            yield warning(place, "no command is run here; run it in the handler itself")
+
+
 @on_tool("missing-file")
 def missing_file(subject: Subject) -> Findings:
     """A handler's `cwd`, or a `$TOOL_DIR/...` program that it runs, does not exist."""

@@ -106,7 +106,7 @@ def gemini_schema(subject: Subject) -> Findings:
 
 @on_project("not-strict")
 def not_strict(project: Project) -> Findings:
-    """`strict: true` is set on a schema that cannot be strict, or on more tools than Anthropic takes."""
+    """`strict: true` is set on a schema that some API cannot make strict, or on too many for Anthropic."""
     subjects = [each for each in project.subjects if each.tool.strict and each.is_well_formed]
     if not subjects:
         return
@@ -115,7 +115,7 @@ def not_strict(project: Project) -> Findings:
     budget = AnthropicBudget()
     for subject in subjects:
         flag = subject.entry.body.at("strict")
-        # A run stops at either provider, so one that is no target still earns a warning.
+        # A run stops at either provider, so this holds whatever the targets are. Theirs is named first.
         for dialect in sorted(_DIALECTS, key=lambda name: name not in project.targets):
             try:
                 strict = rewrite(subject.tool.parameters, dialect)
@@ -123,7 +123,7 @@ def not_strict(project: Project) -> Findings:
                 place = subject.entry.schema.at(*refusal.where) if subject.entry.schema else flag
                 message = f"this cannot be strict at {_NAMES[dialect]}, because {refusal.reason}"
                 message += '; change that, or delete "strict: true"'
-                yield finding(place, message, is_error=dialect in project.targets)
+                yield error(place, message)
                 break
             if dialect == "anthropic" and dialect in project.targets and not budget.admit(strict):
                 limits = "20 strict tools a request, with 24 optional and 16 union-typed parameters in all"

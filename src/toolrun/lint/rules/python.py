@@ -12,7 +12,7 @@ from toolrun.diagnostics import Diagnostic, quoted
 from toolrun.errors import did_you_mean
 from toolrun.handlers.python import python_target
 from toolrun.limits import MAX_FILE_BYTES
-from toolrun.lint.rule import Findings, error, finding, finding_in, on_project, warning
+from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.tools.tool import HandlerSpec
 
@@ -85,11 +85,9 @@ def _unusable(
         return finding(
             place, f"{label} does not parse at line {fault.lineno or 1}: {fault.msg}", is_error=is_error
         )
-    lines = spec.source.split("\n")[: fault.lineno or 1]
-    end = len("\n".join(lines))
     advice = "" if getattr(place.node(), "style", None) == "|" else '; write source under "|"'
     message = f"Python cannot parse this: {fault.msg}{advice}"
-    return finding_in(place, end - len(lines[-1].lstrip()), end, message, is_error=is_error)
+    return finding_on_line(place, fault.lineno or 1, message, is_error=is_error)
 
 
 def _local_file(module: str | None, spec: HandlerSpec) -> str | None:

@@ -43,17 +43,10 @@ def token(file: YamlFile) -> Findings:
 
 @on_tool("hardcoded-secret")
 def secret_setting(subject: Subject) -> Findings:
-    settings: list[tuple[tuple[str, ...], str]] = []
-    if handler := subject.tool.handler:
-        settings += [(("handler", "env", name), value) for name, value in handler.env.items()]
-        settings += [(("handler", "headers", name), value) for name, value in handler.headers.items()]
-    elif definition := subject.tool.definition:
-        headers = definition["headers"] if isinstance(definition.get("headers"), dict) else {}
-        settings += [(("headers", name), str(value)) for name, value in headers.items()]
-        settings.append((("authorization",), str(definition.get("authorization"))))
-    for steps, value in settings:
-        is_literal = "${" not in value and not value.startswith(("/", "~", "."))
-        is_long = len(value) >= (6 if "PASS" in steps[-1].upper() else MIN_MASKED_LENGTH)
+    for place, value in subject.settings:
+        name = str(place.where[-1])
+        is_literal = "${" not in value and not re.match(r"[/~.]|(\w+ )?\$[A-Z_]", value)
+        is_long = len(value) >= (6 if "PASS" in name.upper() else MIN_MASKED_LENGTH)
         is_other_finding = any(shape.search(value) for shape in _SHAPES) or re.search(_PLACEHOLDER, value)
-        if is_literal and is_long and looks_secret(steps[-1], "") and not is_other_finding:
-            yield warning(subject.entry.place.at(*steps), f"this looks like a secret; {_ADVICE}")
+        if is_literal and is_long and looks_secret(name, value) and not is_other_finding:
+            yield warning(place, f"this looks like a secret; {_ADVICE}")

@@ -10,7 +10,16 @@ from toolrun.errors import did_you_mean
 from toolrun.handlers.shell import variable_name
 from toolrun.lint import syntax
 from toolrun.lint.bash import Script, Use
-from toolrun.lint.rule import Findings, finding, finding_in, on_project, on_script, on_tool, warning
+from toolrun.lint.rule import (
+    Findings,
+    finding,
+    finding_in,
+    finding_on_line,
+    on_project,
+    on_script,
+    on_tool,
+    warning,
+)
 from toolrun.lint.subjects import Project, Subject
 from toolrun.secrets import looks_secret
 from toolrun.tools.schema import types_of
@@ -59,13 +68,11 @@ def shell_syntax(project: Project) -> Findings:
     batches = [[text for text in users if complete[text]], *([text] for text in users if not complete[text])]
     for batch in batches:
         for text, fault in syntax.check_together(bash, batch):
-            yield from (_syntax_finding(subject, text, fault) for subject in users[text])
+            yield from (_syntax_finding(subject, fault) for subject in users[text])
 
 
-def _syntax_finding(subject: Subject, text: str, fault: syntax.SyntaxFault) -> Diagnostic:
+def _syntax_finding(subject: Subject, fault: syntax.SyntaxFault) -> Diagnostic:
     place = subject.handler_at("shell")
-    lines = text.rstrip().split("\n")[: max(fault.line, 1)]
-    end = len("\n".join(lines))
     node = place.node()
     style = getattr(node, "style", None)
     message = f"bash cannot parse this: {fault.message}"
@@ -77,7 +84,7 @@ def _syntax_finding(subject: Subject, text: str, fault: syntax.SyntaxFault) -> D
         message += '; YAML joined its lines, so write the script under "|"'
     elif "end of file" in fault.message:
         message += '; a "fi", "done", "esac" or bracket is missing'
-    return finding_in(place, end - len(lines[-1].lstrip()), end, message, is_error=True)
+    return finding_on_line(place, fault.line, message, is_error=True)
 
 
 @on_script("undeclared-argument")
@@ -162,6 +169,19 @@ def unexpanded_argument(subject: Subject, script: Script) -> Findings:
             yield finding_in(
                 subject.handler_at("shell"), start, start + len(found[1]), message, is_error=False
             )
+
+
+@on_script("closed-pipe")
+def closed_pipe(subject: Subject, script: Script) -> Findings:
+    """A script tests `$?` for 1 beside `| head`, and so fails as soon as there is much output."""
+    if "head" not in script.text or "141" in script.text:
+        return
+    for line in re.finditer(r".*", script.text):
+        test = re.search(r"""\|\| *(\[\[? "?\$\?"? (?:==?|-eq) 1 \]\]?)""", line[0])
+        if test and re.search(r"(?<!\|)\| *head\b", line[0]):
+            message = 'the status is 141 when "head" stops reading; write [[ $? = 1 || $? = 141 ]]'
+            start, end = (line.start() + offset for offset in test.span(1))
+            yield finding_in(subject.handler_at("shell"), start, end, message, is_error=False)
 
 
 @on_script("pasted-character")

@@ -136,6 +136,15 @@ def _call_problems(subject: Subject, arguments: JsonObject) -> list[str]:
     return problems
 
 
+@on_tool("slow-schema")  # after every rule that checks a value
+def slow_schema(subject: Subject) -> Findings:
+    """Checking a `default`, an `enum` or a test takes seconds, usually because a `pattern` backtracks."""
+    if subject.is_too_slow:
+        suspects = [node.at("pattern") for node in subject.nodes if "pattern" in node.schema]
+        message = "checking this tool's own values takes too long; rewrite nested repeats such as (a+)+"
+        yield error(suspects[0] if len(suspects) == 1 else subject.nodes[0].at(), message)
+
+
 @on_tool("bad-grammar")
 def bad_grammar(subject: Subject) -> Findings:
     """A custom tool's Lark grammar or regular expression is invalid, or uses what OpenAI refuses."""
