@@ -4,11 +4,11 @@ import json
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
-from toolrun.lint import keywords
 from toolrun.lint.bash import Script
 from toolrun.lint.budget import Budget, OutOfTime
 from toolrun.lint.rule import Target
 from toolrun.messages import JsonObject
+from toolrun.tools import keywords
 from toolrun.tools.definitions import Entry
 from toolrun.tools.schema import Where, children, resolve, types_of
 from toolrun.yamlfile import Place

@@ -1,7 +1,7 @@
 """The tool file's JSON Schema, for editors. It is built from the tables that the loader checks against."""
 
 from toolrun.messages import JsonObject
-from toolrun.tools import fileformat
+from toolrun.tools import fileformat, keywords
 from toolrun.tools.definitions import BUILTIN_TYPES, OWN_TYPES, nested_keys
 from toolrun.tools.fileformat import Keys
 
@@ -51,8 +51,6 @@ def _callable(kind: str, keys: Keys) -> JsonObject:
 
 def _json_schema() -> JsonObject:
     """Only enough to complete keywords, with no reference that an editor would have to fetch."""
-    from toolrun.lint import keywords
-
     inner = {
         keywords.SCHEMA: _ref("schema"),
         keywords.SCHEMA_LIST: {"items": _ref("schema")},

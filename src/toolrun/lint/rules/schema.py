@@ -5,12 +5,11 @@ from typing import Any
 
 from toolrun.diagnostics import quoted
 from toolrun.errors import did_you_mean
-from toolrun.lint import keywords
-from toolrun.lint.keywords import IN_PLACE, KEYWORDS, TYPES
 from toolrun.lint.rule import Findings, error, finding, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
-from toolrun.tools import patterns
+from toolrun.tools import keywords, patterns
 from toolrun.tools.fileformat import lacks_space
+from toolrun.tools.keywords import IN_PLACE, KEYWORDS, TYPES
 from toolrun.tools.schema import children
 
 _OTHER_TYPE_NAMES = {

@@ -6,11 +6,11 @@ from typing import Any
 
 from toolrun.diagnostics import quoted
 from toolrun.errors import did_you_mean
-from toolrun.lint.keywords import TYPES
 from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
 from toolrun.messages import JsonObject
 from toolrun.tools import patterns
+from toolrun.tools.keywords import TYPES
 from toolrun.tools.schema import type_of, types_of
 
 _BOUNDS = {
