@@ -9,9 +9,9 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from toolrun.lint import formats, keywords, validate
+from toolrun.lint import formats, validate
 from toolrun.lint.rule import LOAD_RULES
-from toolrun.tools import fileformat
+from toolrun.tools import fileformat, keywords
 from toolrun.tools.fileschema import file_schema
 from toolrun.tools.load import load_files, load_tools
 from toolrun.tools.schema import walk
