@@ -1,6 +1,19 @@
 """The entry point of both `toolrun` and `python -m toolrun`."""
 
-from toolrun.cli.app import main
+import gc
+import sys
+
+
+def main() -> None:
+    # Importing makes many objects and no garbage; the default threshold would sweep them over and over.
+    gc.set_threshold(100_000)
+    try:
+        from toolrun.cli import app
+
+        app.main()
+    except KeyboardInterrupt:  # before a command could report it, or while one did
+        sys.exit(130)
+
 
 if __name__ == "__main__":
     main()

@@ -3,7 +3,6 @@
 import email.utils
 import gzip
 import json
-import socket
 import time
 
 import pytest
@@ -94,13 +93,10 @@ def test_silence_ends_at_the_idle_timeout(toolrun, server, silence):
     assert "--idle-timeout" in run.stderr
 
 
-def test_a_refused_connection_names_the_address(toolrun):
+def test_a_refused_connection_names_the_address(toolrun, dead_url):
     toolrun.config(retries=1)
-    with socket.socket() as reserved:
-        reserved.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{reserved.getsockname()[1]}"
 
-        assert address in failed(toolrun("once", "--base-url", f"http://{address}/v1", "go", code=3))
+    assert dead_url in failed(toolrun("once", "--base-url", dead_url, "go", code=3))
 
 
 def test_passing_statuses_are_retried_and_each_turn_has_its_own_retries(toolrun, server, notes):

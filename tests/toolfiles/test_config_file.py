@@ -46,8 +46,7 @@ def test_no_error_repeats_what_may_be_a_secret(said, text, advice):
         ("timeout: 5", "idle_timeout"),
         ("max_token: 5", 'did you mean "max_tokens"'),
         ("max_turns: 0", "1 | max_turns: 0"),
-        ("extra_body: {model: other}", 'use "model" or -m'),
-        ("extra_body: {tool_choice: required}", "--tool-choice"),
+        ("extra_body: {model: other}", 'writes "model" itself'),
     ],
 )
 def test_the_advice_is_about_configuration(said, text, advice):

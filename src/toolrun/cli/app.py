@@ -1,6 +1,5 @@
 """The `toolrun` command: finds the subcommand, runs it, and turns any failure into a message."""
 
-import gc
 import os
 import signal
 import sys
@@ -88,8 +87,6 @@ def toolrun(
 
 
 def main() -> NoReturn:
-    # Start-up makes many objects and no garbage; the default threshold would sweep them over and over.
-    gc.set_threshold(100_000)
     prepare_streams()
     raise_on_signals()
     try:

@@ -28,15 +28,8 @@ from toolrun.wire import PATHS
 from toolrun.yamlfile import Place
 
 NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")
-# toolrun builds these from the conversation and the tool files.
-_OWN_FIELDS = ("messages", "input", "tools", "stream")
-# These would silently beat a flag. A null, which only takes the field out, is allowed.
-_SET_ELSEWHERE = {
-    "model": '"model" or -m',
-    "system": '"system" or -s',
-    "instructions": '"system" or -s',
-    "tool_choice": "--tool-choice",
-}
+# toolrun builds these from its own settings, the conversation and the tool files.
+_OWN_FIELDS = ("model", "messages", "input", "tools", "stream")
 _OTHER_NAMES = {
     "timeout": '"idle_timeout" limits silence from the endpoint, and --timeout a whole run',
     **dict.fromkeys(("url", "endpoint", "host", "api_base"), 'did you mean "base_url"?'),
@@ -179,9 +172,6 @@ def _prices(value: Any, place: Place) -> JsonObject:
 def _extra_body(value: Any, place: Place) -> Any:
     for name in MAPPING.convert(value, place).keys() & _OWN_FIELDS:
         place.at(name).refuse(f'toolrun writes "{name}" itself, so extra_body cannot', "config", key=True)
-    for name, other in _SET_ELSEWHERE.items():
-        if value.get(name) is not None:
-            place.at(name).refuse(f'extra_body cannot set "{name}"; use {other}', "config", key=True)
     return value
 
 
