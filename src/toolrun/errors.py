@@ -62,6 +62,10 @@ class ContextOverflow(Incomplete):
 class ApprovalNeeded(ToolrunError):
     exit_code = ExitCode.APPROVAL
 
+    def __init__(self, tool: str) -> None:
+        message = f"{tool} needs approval, and there is no terminal to ask on"
+        super().__init__(message, f"allow it with --approve {tool}")
+
 
 class Stopped(KeyboardInterrupt):
     """Raised in the main thread, wherever it is, by a signal or by `--timeout`."""

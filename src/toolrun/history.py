@@ -37,14 +37,27 @@ class History:
     def unfinished(self) -> bool:
         """Whether the model still owes a reply."""
         last = self.messages[-1] if self.messages else None
-        return bool(last and (last.role != "assistant" or last.calls) and self.last_prompt() is not None)
+        return bool(
+            last
+            and (last.role != "assistant" or last.calls or last.paused)
+            and self.last_prompt() is not None
+        )
+
+    @property
+    def last_answered(self) -> list[tuple[Call, Result]]:
+        """The calls and their results, if the conversation ends with those."""
+        results = self.messages[-1].results if self.messages else ()
+        return list(zip(self.messages[-2].calls, results, strict=True)) if results else []
 
     @property
     def held_calls(self) -> list[Call]:
         """The last reply's calls that only wait for approval."""
-        results = self.messages[-1].results if self.messages else ()
-        pairs = zip(self.messages[-2].calls, results, strict=True) if results else ()
-        return [call for call, result in pairs if result.status == "held"]
+        return [call for call, result in self.last_answered if result.status == "held"]
+
+    @property
+    def ends_with_remote_approval(self) -> bool:
+        """Whether the next request makes the provider run a call."""
+        return any(call.remote and not result.is_error for call, result in self.last_answered)
 
     def last_prompt(self) -> int | None:
         """The position of the last message that the user wrote."""
@@ -142,6 +155,7 @@ def message_from(record: JsonObject) -> Message:
         tuple(Call(**fields) for fields in record.get("calls", ())),
         opaque=Opaque(**record["opaque"]) if "opaque" in record else None,
         automatic=record.get("automatic", False),
+        paused=record.get("paused", False),
     )
 
 

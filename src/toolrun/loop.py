@@ -9,9 +9,9 @@ from toolrun.events import Event, TurnFinished, TurnStarted
 from toolrun.messages import Message
 from toolrun.model import Dialogue
 from toolrun.output_schema import Mismatch
+from toolrun.schedule import Schedule
 from toolrun.tools.approval import Approvals
 from toolrun.tools.offer import MODES, Offer
-from toolrun.tools.schedule import Schedule
 from toolrun.wire.reader import Reply
 
 _MARKUP = r"<tool_call>\s*([{<]|[\w.-]+\s*<)|<function=|\[TOOL_CALLS\]|<\|tool_calls?_"
@@ -41,11 +41,11 @@ def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator
         try:
             return rules.output_schema.parse(reply.answer) if rules.output_schema else reply.answer
         except Mismatch as mismatch:
+            request = f"That answer does not match the schema: {mismatch}. Give only the corrected JSON."
+            history.add(Message("user", request, automatic=True))
             if corrected:
                 raise Incomplete(f"the answer does not match the output schema: {mismatch}") from None
             corrected = True
-            request = f"That answer does not match the schema: {mismatch}. Give only the corrected JSON."
-            history.add(Message("user", request, automatic=True))
     raise TurnLimit(
         f"the turn limit of {rules.max_turns} was reached with no final answer", "raise --max-turns"
     )
@@ -84,12 +84,12 @@ def _is_unparsed_call(answer: str, offer: Offer) -> bool:
 
 def _keep_unusable(reply: Reply, dialogue: Dialogue) -> None:
     """What was cut off stays, so that the model can be asked to go on. A refusal would only breed more."""
-    message = reply.message
-    if reply.ending in ("token_limit", "context_limit") and (message.text or message.calls):
-        dialogue.history.add(message._replace(opaque=None), reply.usage)
-        dialogue.history.settle(
-            "skipped", "The call was not run, because the reply was cut off at the token limit."
-        )
+    message, history = reply.message, dialogue.history
+    if reply.ending in ("token_limit", "context_limit") and (message.text or message.calls or reply.builtins):
+        history.add(message, reply.usage)
+        history.settle("skipped", "The call was not run: the reply was cut off at the token limit.")
+        if not message.calls:
+            history.add(Message("user", "(That reply was cut off at the token limit.)", automatic=True))
 
 
 def _missing_call(reply: Reply, choice: str) -> ToolrunError | None:

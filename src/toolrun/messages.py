@@ -60,6 +60,7 @@ class Message(NamedTuple):
     results: tuple[Result, ...] = ()
     opaque: Opaque | None = None
     automatic: bool = False  # toolrun wrote this user message, so it is not a prompt to undo
+    paused: bool = False  # the provider is in the middle of its own tools, and wants this reply back
 
 
 class Usage(NamedTuple):

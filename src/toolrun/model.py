@@ -2,7 +2,7 @@
 
 import random
 import threading
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from typing import NamedTuple
 
 from toolrun.config.settings import Settings
@@ -13,7 +13,7 @@ from toolrun.endpoint.transport import Transport
 from toolrun.events import Event, Notice, Retry
 from toolrun.explain import explain
 from toolrun.history import History
-from toolrun.messages import Message
+from toolrun.messages import Message, Usage
 from toolrun.output_schema import OutputSchema
 from toolrun.request_body import RequestBody
 from toolrun.tools.offer import MODES, Offer
@@ -52,7 +52,7 @@ class Model:
     def offer(self, toolbox: Toolbox, choice: str) -> Offer:
         offer = self._offer
         if not (
-            offer and offer.toolbox is toolbox and (offer.features, offer.chosen) == (self.features, choice)
+            offer and offer.toolbox is toolbox and (offer.features, offer.forced) == (self.features, choice)
         ):
             offer = self._offer = Offer(toolbox, self.wire, self.features, choice)
         return offer
@@ -70,6 +70,13 @@ class Model:
             self.features ^= {feature}
             return True
 
+    def switch_back(self, features: Iterable[str]) -> None:
+        """A change that did not help must not outlast the request that it was made for."""
+        with self._lock:
+            useless = self._switched.intersection(features)
+            self._switched -= useless
+            self.features ^= useless
+
 
 def features_of(settings: Settings) -> Features:
     wire, vendor = load_wire(settings.api), settings.vendor
@@ -83,6 +90,7 @@ class Dialogue:
 
     def __init__(self, model: Model, toolbox: Toolbox, history: History, rules: Rules) -> None:
         self.history, self.rules = history, rules
+        self.usage = Usage()
         self._model, self._settings, self._toolbox = model, model.settings, toolbox
         self._body = self._body_for(model.offer(toolbox, rules.choice))
         self._instructed = False
@@ -93,26 +101,41 @@ class Dialogue:
 
     def ask(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
         """Stream one reply. It is whole when this returns, and not yet in the history."""
-        retries = 0
+        retries, mask = 0, self._toolbox.secrets.mask
+        switched: dict[str, str] = {}  # each feature, with the complaint that it was to mend
         while True:
-            request = self._request(choice)
+            request, began = self._request(choice), False
             try:
                 with self._model.transport.send(request) as response:
+                    began = response.status < 300
                     reply = yield from read_reply(response, self._reader(turn))
+                break
             except Failure as failure:
-                if (yield from self._adapt(turn, failure, request, choice)):
+                reason = mask(f"the request {failure.what}")
+                # The provider may have run the approved call already, and would run it again.
+                may_resend = not (self.history.ends_with_remote_approval and (began or not failure.status))
+                if may_resend and (yield from self._adapt(turn, failure, request, choice, switched)):
+                    if began:
+                        yield Retry(turn, retries, 0, reason)
                     continue
                 retries += 1
                 wait = _backoff(retries) if failure.retry_after is None else failure.retry_after
-                if not failure.passing or retries > self._settings.retries or wait > MAX_WAIT:
+                if not (
+                    may_resend and failure.passing and retries <= self._settings.retries and wait <= MAX_WAIT
+                ):
+                    self._model.switch_back(
+                        feature for feature, said in switched.items() if said == failure.said
+                    )
                     raise explain(failure, retries, self._body, self._model.key_hint) from None
-                yield Retry(
-                    turn, retries, round(wait, 3), self._toolbox.secrets.mask(f"the request {failure.what}")
-                )
+                yield Retry(turn, retries, round(wait, 3), reason)
                 self._model.transport.pause(wait, everyone=failure.status == 429)
-            else:
-                yield from self._notice_truncation(turn, reply)
-                return reply._replace(usage=self._settings.priced(reply.usage))
+        reply = reply._replace(usage=self._settings.priced(reply.usage))
+        self.usage = self.usage.plus(reply.usage)
+        yield from self._notice_truncation(turn, reply)
+        return reply
+
+    def wrote(self, message: Message) -> bool:
+        return self._body.is_own(message)
 
     def _body_for(self, offer: Offer) -> RequestBody:
         return RequestBody(self._settings, offer, self.history, self.rules.output_schema)
@@ -128,7 +151,9 @@ class Dialogue:
 
     def _instruction(self, choice: str) -> str:
         if choice in MODES:
-            return "Do not call any tool." if choice == "none" else "You must call one of the tools now."
+            return (
+                "Call no tool for this prompt." if choice == "none" else "You must call one of the tools now."
+            )
         return f"You must call the tool {self.offer.address(self._toolbox.tools[choice])[1]} now."
 
     def _reader(self, turn: int) -> Reader:
@@ -136,19 +161,18 @@ class Dialogue:
         return self._model.wire.reader(Context(turn, self._body.source, ids, self.offer.tool_name))
 
     def _adapt(
-        self, turn: int, failure: Failure, request: bytes, choice: str
+        self, turn: int, failure: Failure, request: bytes, choice: str, switched: dict[str, str]
     ) -> Generator[Event, None, bool]:
         """Change the one thing that the server refused. False if that is nothing of toolrun's choosing."""
-        if failure.status not in (400, 422) or failure.overflow:
-            return False
         features = self.offer.features
-        for adaptation in adaptations.candidates(failure.said):
-            if self._model.may_switch(adaptation):
+        for adaptation in adaptations.candidates(failure):
+            if adaptation.feature not in switched and self._model.may_switch(adaptation):
                 other = Offer(
                     self._toolbox, self._model.wire, features ^ {adaptation.feature}, self.rules.choice
                 )
                 if self._body_for(other).build(choice, self.rules.parallel) != request:
                     if self._model.switch(adaptation.feature):
+                        switched[adaptation.feature] = failure.said
                         notice = f"the request {failure.what}\n  so toolrun now {adaptation.remedy}"
                         yield Notice(turn, self._toolbox.secrets.mask(notice))
                     break

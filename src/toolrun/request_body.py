@@ -9,7 +9,7 @@ from toolrun.config import urls
 from toolrun.config.settings import Settings
 from toolrun.history import History
 from toolrun.limits import MAX_INPUT_BYTES
-from toolrun.messages import Call, JsonObject, Message
+from toolrun.messages import Call, JsonObject, Message, Result
 from toolrun.output_schema import OutputSchema
 from toolrun.tools.offer import Offer, flat_name
 from toolrun.wire.ids import short_id
@@ -46,12 +46,16 @@ class RequestBody:
             system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
         fields = self._wire.parameters(self._parameters(system, schema), self.offer.features)
         if self.tools:
-            fields |= self._wire.choice(self.offer.choice(choice, parallel))
+            fields |= self._wire.choice(self.offer.wire_choice(choice, parallel))
         head = _encode(_merged(fields, self.settings.extra_body))[:-1]
         opening = b',"%s":[' % self._wire.history_key.encode()
         first = b",".join(map(_encode, self._wire.system(system) if system else ()))
         with memoryview(self._encoded) as items:
             return b"".join([head, self._tools_json, opening, first, items if first else items[1:], b"]}"])
+
+    def is_own(self, message: Message) -> bool:
+        """Whether this very model, at this endpoint, wrote the reply."""
+        return bool(message.opaque and message.opaque.source == self.source)
 
     def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
         settings, first = self.settings, self.history.messages[0]
@@ -77,13 +81,13 @@ class RequestBody:
 
     def _encode_history(self) -> None:
         messages = self.history.messages
-        if (
-            0 < self._count < len(messages)
-            and messages[self._count - 1].role == messages[self._count].role == "user"
-        ):
+        new_prompt = any(message.role == "user" for message in messages[self._count :])
+        last = messages[self._count - 1]
+        if self._count and new_prompt and (last.role != "assistant" or last.paused):
+            # A prompt that interrupts changes how the messages before it are sent.
             self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
         previous = messages[self._count - 1].role if self._count else None
-        for role, group in groupby(messages[self._count :], lambda message: message.role):
+        for role, group in groupby(_without_abandoned(messages[self._count :]), lambda message: message.role):
             run = list(group)
             if role == "user":
                 items = self._user(run, after_results=previous == "tool")
@@ -102,7 +106,7 @@ class RequestBody:
         return bridge + self._wire.user(text, [file for prompt in prompts for file in prompt.attachments])
 
     def _assistant(self, message: Message) -> list[JsonObject]:
-        own = bool(message.opaque and message.opaque.source == self.source)
+        own = self.is_own(message)
         self._opaque = message.opaque.data if message.opaque and own else None
         self._calls = {call.id: self._sent(call, own) for call in message.calls if own or not call.remote}
         if not (message.text or self._calls or self._opaque):
@@ -113,11 +117,18 @@ class RequestBody:
 
     def _results(self, message: Message) -> list[JsonObject]:
         answered = [
-            (self._calls[result.call_id], result)
+            (self._calls[result.call_id], self._sendable(result))
             for result in message.results
             if result.call_id in self._calls
         ]
-        return self._wire.results(answered, self.offer.features) if answered else []
+        return self._wire.results(answered) if answered else []
+
+    def _sendable(self, result: Result) -> Result:
+        if result.attachments and "result_files" not in self.offer.features:
+            return result._replace(
+                text=f"{result.text}\n(The files cannot be shown to this model.)", attachments=()
+            )
+        return result
 
     def _sent(self, call: Call, own: bool) -> SentCall:
         if call.remote:
@@ -137,6 +148,16 @@ class RequestBody:
             namespace, name = self.offer.address(tool)
             return SentCall(call_id, name, arguments, namespace, self.offer.is_custom(tool))
         return SentCall(call_id, re.sub(r"[^A-Za-z0-9_-]", "_", flat_name(call.name)) or "unnamed", arguments)
+
+
+def _without_abandoned(messages: list[Message]) -> list[Message]:
+    """A prompt that cuts into the provider's own work ends it, so that work is not sent back to go on."""
+    kept, interrupted = [], False
+    for message in reversed(messages):
+        waits = message.paused or any(call.remote for call in message.calls)
+        kept.append(message._replace(opaque=None) if waits and interrupted else message)
+        interrupted = message.role == "user" or (interrupted and (message.role == "tool" or message.paused))
+    return kept[::-1]
 
 
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)

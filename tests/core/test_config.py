@@ -284,3 +284,17 @@ def test_a_pasted_final_path_outranks_a_weaker_sources_api(toolrun, server):
     toolrun("once", "go", "--base-url", f"{server.url}/responses", "--api", "chat", code=0)
 
     assert [request.api for request in server.requests] == ["responses", "chat"]
+
+
+@pytest.mark.parametrize(
+    "shape", ["http://{key}@{place}", "http://me:{key}@{place}", "http://{place}?api-key={key}"]
+)
+def test_a_key_in_the_url_is_neither_shown_nor_saved(toolrun, server, shape):
+    key = "sk-0123456789abcdef"
+    server.script(error(404, f"{'word ' * 118}{key} and {key}"))
+    url = shape.format(key=key, place=server.url.removeprefix("http://"))
+
+    run = toolrun("once", "go", "--json", "--base-url", url, "--record", "run.jsonl", code=3)
+
+    saved = "".join(file.read_text() for file in toolrun.home.rglob("*.jsonl"))
+    assert key[:8] not in run.stdout + run.stderr + saved + toolrun.read("run.jsonl")

@@ -205,3 +205,35 @@ def test_a_call_that_the_server_left_in_the_text_is_no_answer(toolrun, server, n
 
     assert toolrun("once", "go", code=code).stdout == ("" if code else text + "\n")
     assert notes() == []
+
+
+def test_going_on_after_a_cut_answer_repeats_no_call(toolrun, server, api, notes):
+    cut = Reply("Half an ans", reasoning="Thoughts.", ending="length")
+    server.script(call("note", text="paid"), cut, "Whole")
+
+    assert toolrun("chat", stdin="pay\n/retry\n").stdout == "Whole\n"
+
+    assert (notes(), server.last.results) == (["paid"], ["noted paid"])
+    assert "cut off" in server.last.user_texts[-1]
+    assert b"Thoughts." in server.last.body
+
+
+def test_a_run_that_stops_among_its_calls_still_reports_its_usage(toolrun, server, marks):
+    server.script(call("asks", n=1))
+
+    assert toolrun("once", "--json", "go", code=5).json["usage"]["input_tokens"] == 10
+
+
+def test_a_misspelt_name_is_no_tools_failure(toolrun, server, notes):
+    server.script(call("pign"), call("ping"), "Done")
+
+    assert toolrun("once", "go", "--fail-on-tool-error").code == 0
+
+
+def test_a_number_that_json_cannot_hold_never_leaves_toolrun(toolrun, server, api, marks):
+    server.script(Call("reads", ['{"n": 1e999}']), "Done")
+
+    run = toolrun("once", "--json", "go", code=0)
+
+    assert run.json["calls"][0]["arguments"] == '{"n": 1e999}'
+    assert server.last.calls[0].arguments == "{}"

@@ -171,13 +171,13 @@ def test_each_docstring_style_and_kind_of_default_is_understood(toolrun):
         ("f.py", "def f(:", "SyntaxError"),
         ("f.py", "import not_installed", "virtual environment"),
         ("f.py", "import os; os._exit(3)", "loading f.py"),
-        ("f.json", '{"name": "a",\n}', "f.json:2:1: this is not JSON"),
+        ("f.json", '{"name": "a"\n"b"}', "f.json:2:1: this is not JSON"),
         ("f.json", '{"name": "a", "name": "b"}', '"name" stands twice'),
         ("f.json", '{"name": "é"}'.encode("cp1252"), "save it as UTF-8"),
         ("f.json", '{"name": "a", "schema": {"properties": {}}}', 'under "parameters"'),
         ("f.json", '{"type": "fn", "function": {"name": "a"}}', 'its type is "fn", not "function"'),
         ("f.json", "[]", "no tool to import"),
-        pytest.param("f.json", "[" * 5000, "nested past", id="deep"),
+        pytest.param("f.json", "[" * 5000 + "]" * 5000, "nested past", id="deep"),
     ],
 )
 def test_a_source_that_cannot_be_used_names_the_cause(toolrun, source, content, cause):

@@ -143,3 +143,23 @@ def test_an_answer_that_json_cannot_hold_is_no_answer(toolrun, server):
     server.script(then="1e999")
 
     assert toolrun("once", "go", "--output-schema", "number.json", code=4).stdout == ""
+
+
+def test_a_choice_outlasts_a_stop(toolrun, server, notes):
+    toolrun.tool("pay", "true", confirm=True)
+    server.script(error(401, "No."), [call("pay"), call("note", text="outside the choice")], "Done")
+    toolrun("once", "go", "--tool-choice", "pay", code=3)
+
+    toolrun("once", "-c", "--tool-choice", "pay", code=5)
+    toolrun("once", "-c", "--tool-choice", "pay", "-y", code=0)
+
+    assert ["tool_choice" in request.json for request in server.requests] == [True, True, False]
+    assert notes() == []
+
+
+def test_a_parameter_that_cannot_be_bound_everywhere_is_wrong_usage(toolrun):
+    toolrun.tool("pay", "true", {"n": "integer"})
+    indirect = {"type": "object", "properties": {}, "allOf": [{"properties": {"n": {"type": "integer"}}}]}
+    toolrun.tool("refund", "true", indirect)
+
+    assert "tools.d/refund.yaml" in toolrun("once", "go", "--bind", "n=42", code=2).stderr

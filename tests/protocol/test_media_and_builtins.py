@@ -5,7 +5,7 @@ import json
 import os
 
 import pytest
-from support.server import Reply, call, error
+from support.server import Cut, Reply, call, error
 
 from toolrun.config.layers import Layers
 from toolrun.config.settings import resolve
@@ -58,14 +58,6 @@ def test_a_tool_returns_files(toolrun, server, api, files, notes):
 
     assert_both_files(server.requests[1])
     assert_both_files(server.last)
-
-
-def test_a_text_only_model_gets_a_note_in_place_of_the_files(toolrun, server, files):
-    toolrun.tool("look", "echo picture.dat", returns="files")
-    server.script(call("look"), error(400, "image input is not supported"), "Done")
-
-    assert "image input" in toolrun("once", "go", code=0).stderr
-    assert server.last.media == []
 
 
 def test_a_web_search_on_responses_is_shown_cited_and_replayed(toolrun, server, notes):
@@ -209,3 +201,65 @@ def test_only_a_vendors_host_is_asked_to_cache(base_url, field):
     body = json.loads(RequestBody(settings, offer, history, None).build("auto", True))
 
     assert body.keys() & {"prompt_cache_key", "cache_control"} == ({field} if field else set())
+
+
+ASKING = {
+    "type": "mcp_approval_request",
+    "id": "apr_1",
+    "server_label": "shop",
+    "name": "refund",
+    "arguments": "{}",
+}
+
+
+@pytest.fixture
+def shop(toolrun):
+    toolrun.write(
+        "tools.d/shop.yaml", {"type": "mcp", "server_label": "shop", "server_url": "https://example.com/mcp"}
+    )
+    toolrun.env["TOOLRUN_API"] = "responses"
+
+
+def approvals(request):
+    return [item["approve"] for item in request.json["input"] if item.get("type") == "mcp_approval_response"]
+
+
+@pytest.mark.parametrize("prompt", [[], ["And now?"]])
+def test_an_approval_that_may_have_been_used_is_never_sent_again(toolrun, server, shop, prompt):
+    server.script(Reply(items=[ASKING]), Cut(Reply(["Lost"]), "Lost"), "Done")
+
+    toolrun("once", "go", "-y", code=3)
+    toolrun("once", "-c", "-y", *prompt, code=0)
+
+    assert [approvals(request) for request in server.requests] == [[], [True], []]
+
+
+@pytest.mark.parametrize("flags", [["--tool-choice", "none"], ["--only", "ping"]])
+def test_a_remote_call_outside_what_is_allowed_is_not_approved(toolrun, server, shop, notes, flags):
+    server.script(Reply(items=[ASKING]), "Done")
+
+    toolrun("once", "go", "-y", *flags, code=0)
+
+    assert approvals(server.last) == [False]
+
+
+def test_a_paused_turn_can_be_resumed_or_given_up(toolrun, server):
+    toolrun.write("tools.d/web.yaml", {"type": "web_search_20250305", "name": "web_search"})
+    search = {"type": "server_tool_use", "id": "srv_1", "name": "web_search", "input": {}}
+    server.script(Reply(items=[search], ending="pause_turn"), error(401, "No."), error(401, "No."), "Done")
+
+    toolrun("once", "go", "--api", "messages", code=3)
+    toolrun("once", "-c", code=3)
+    toolrun("once", "-c", "Never mind.", code=0)
+
+    assert [b"srv_1" in request.body for request in server.requests] == [False, True, True, False]
+
+
+@pytest.mark.parametrize("status", [400, 404, 500])
+def test_the_model_learns_of_files_that_it_cannot_see(toolrun, server, api, files, status):
+    toolrun.tool("look", "echo picture.dat", returns="files")
+    server.script(call("look"), error(status, "image input is not supported"), "Done")
+
+    assert "image input" in toolrun("once", "go", code=0).stderr
+    assert server.last.media == []
+    assert "cannot be shown" in server.last.results[0]

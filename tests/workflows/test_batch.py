@@ -297,3 +297,15 @@ def test_every_row_gets_the_attachments(toolrun, server):
         "Re: [urgent] a\n\ncontext",
         "Re: b\n\ncontext",
     }
+
+
+def test_a_stopped_batch_sends_nothing_more(toolrun, server):
+    toolrun.tool("hang", "echo >> started; sleep 600")
+    toolrun.write("in.txt", "go\n" * 20)
+    server.script(then=call("hang"))
+    process = toolrun.start("batch", "in.txt", "-o", "out.jsonl", "-j", "4")
+    eventually(lambda: toolrun.read("started") == "\n" * 4)
+
+    process.terminate()
+
+    assert (process.finish().code, len(server.requests), toolrun.leftovers()) == (143, 4, [])

@@ -54,9 +54,7 @@ def call(
             raise UsageError(f"{tool.name} was not run: {refusal}") from None
         if tool.handler.confirm:
             if not (answer := approvals.decide(tool.name, arguments)):
-                raise ApprovalNeeded(
-                    f"{tool.name} needs approval, and there is no terminal to ask on", "pass -y"
-                )
+                raise ApprovalNeeded(tool.name)
             if answer.verdict == "no":
                 raise ToolrunError(f"{tool.name} was not run: you denied it")
         output = toolbox.handlers.run(tool, arguments, max_output=MAX_INPUT_BYTES)

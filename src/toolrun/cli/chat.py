@@ -33,8 +33,6 @@ def chat(
 
     When stdin is not a terminal, each line is a prompt or a command. --timeout limits each prompt.
     """
-    if options.json and options.events:
-        raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
     if "-" in (options.attach or ()):
         raise UsageError("chat reads its prompts from stdin, so -a - cannot", "attach a file, or use `once`")
     with Workspace(options, "chat") as workspace:

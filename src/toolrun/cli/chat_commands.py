@@ -114,7 +114,7 @@ class Commands:
 
     def _choice(self, text: str) -> None:
         if text:
-            self._change(rules=self._agent.rules._replace(choice=text))
+            self._agent.change(rules=self._agent.rules._replace(choice=text))
         say(f"tool choice: {self._agent.rules.choice}")
 
     def _reload(self) -> None:
@@ -199,18 +199,8 @@ class Commands:
         toolbox = self._agent.toolbox
         if switched:
             on = [name for name in toolbox.tools if switched.get(name, name in toolbox.allowed)]
-            self._change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
+            self._agent.change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
         self._switched = switched
-
-    def _change(self, **attributes: Any) -> None:
-        """Set the agent's attributes, unless no request could be built with them."""
-        old = {name: getattr(self._agent, name) for name in attributes}
-        vars(self._agent).update(attributes)
-        try:
-            self._agent.check()
-        except UsageError:
-            vars(self._agent).update(old)
-            raise
 
 
 def _paths(text: str) -> list[str]:

@@ -1,9 +1,9 @@
 """Running a chat's prompts, and telling the user what can be done when one fails."""
 
-import json
 import sys
 
-from toolrun.cli.output import print_text, report_failure, say
+from toolrun.cli.once import print_answer
+from toolrun.cli.output import report_failure, say
 from toolrun.cli.prompt import compose
 from toolrun.cli.workspace import Workspace
 from toolrun.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
@@ -12,6 +12,7 @@ from toolrun.messages import Attachment, Message
 from toolrun.signals import time_limit
 from toolrun.ui import jsonl
 from toolrun.ui.view import View, open_view
+from toolrun.workflows.compaction import compact
 
 _WAYS_ON = {
     ContextOverflow: "/compact replaces the conversation by a summary, and /undo drops the last prompt",
@@ -23,11 +24,10 @@ _WAYS_ON = {
 class Chat:
     def __init__(self, workspace: Workspace, *, interactive: bool) -> None:
         self.workspace, self.interactive = workspace, interactive
-        self.options = options = workspace.options
+        self.options = workspace.options
         self.attached: list[str | Attachment] = []  # for the next prompt
         self.finished: list[Finished] = []  # only for --json
         self.last_failure: int = ExitCode.OK
-        self._prints_answers = not (options.json or options.events)
 
     def send(self, text: str) -> None:
         self.workspace.agent.check()
@@ -50,16 +50,14 @@ class Chat:
 
     def compact(self) -> None:
         with time_limit(self.options.timeout), self._view() as view:
-            usage = self.workspace.agent.compact(view)
+            usage = compact(self.workspace.agent, view)
             view(Finished(0, None, ExitCode.OK, usage=usage))
 
     def _attempt(self, prompt: Message | None) -> Finished:
         options = self.options
         with time_limit(options.timeout), self._view() as view:
             finished = self.workspace.run(prompt, view, jsonl.print_event if options.events else None)
-        if finished.exit_code <= ExitCode.FAULTS and self._prints_answers and not view.showed_answer:
-            answer = finished.answer
-            print_text(json.dumps(answer, ensure_ascii=False) if options.output_schema else answer)
+        print_answer(finished, options, view)
         return finished
 
     def _view(self) -> View:

@@ -90,6 +90,8 @@ class Connector:
     def http(self, settings: Settings, credentials: Credentials) -> Http:
         for name, value in credentials.secrets().items():
             self._secrets.add(name, value)
+        for value in urls.secrets_in(settings.base_url):
+            self._secrets.hide("base_url", value)
         headers = (
             load_wire(settings.api).headers(credentials.key, bool(settings.vendor)) | credentials.headers
         )

@@ -31,8 +31,6 @@ def once(
 
     With -c or --resume and no prompt, a run that stopped early goes on from where it was.
     """
-    if options.json and options.events:
-        raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
     on_screen = sys.stdout.isatty()
     with time_limit(options.timeout), Workspace(options, "once") as workspace:
         message = read_prompt(prompt, options)
@@ -51,7 +49,12 @@ def print_outcome(finished: Finished, options: Options, view: View) -> None:
         report_failure(finished.error, _hint(finished))
     if options.json:
         print_json(jsonl.document(finished))
-    elif finished.exit_code <= ExitCode.FAULTS and not (options.events or view.showed_answer):
+    else:
+        print_answer(finished, options, view)
+
+
+def print_answer(finished: Finished, options: Options, view: View) -> None:
+    if finished.exit_code <= ExitCode.FAULTS and not (options.json or options.events or view.showed_answer):
         print_text(
             json.dumps(finished.answer, ensure_ascii=False) if options.output_schema else finished.answer
         )

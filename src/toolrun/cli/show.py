@@ -45,7 +45,7 @@ def show(
     for tool in tools:
         if reason := _why_not_strict(offer, tool):
             say(f"{tool.name} cannot be strict, because {reason}")
-        if offer.is_held_back(tool.name):
+        if offer.awaits_search(tool.name):
             say(f"{tool.name} is deferred: it is sent only after a search has found it")
 
 

@@ -65,12 +65,7 @@ class Workspace(ExitStack):
     def reconfigure(self, options: Options) -> None:
         """Switch to another profile, model or system prompt. If that fails, nothing changes."""
         layers = resumed_layers(self._kept, options)
-        model, self.agent.model = self.agent.model, self._connector.connect(layers)
-        try:
-            self.agent.check()
-        except UsageError:
-            self.agent.model = model
-            raise
+        self.agent.change(model=self._connector.connect(layers))
         self.options, self.layers = options, layers
 
     def reload_tools(self) -> None:
@@ -78,10 +73,8 @@ class Workspace(ExitStack):
         handlers = self.enter_context(Handlers(self._secrets))
         old = self.agent.toolbox
         try:
-            self.agent.toolbox = load_toolbox(self.layers, handlers, self._secrets, quiet=True)
-            self.agent.check()
+            self.agent.change(toolbox=load_toolbox(self.layers, handlers, self._secrets, quiet=True))
         except BaseException:
-            self.agent.toolbox = old
             handlers.close()
             raise
         old.handlers.close()
@@ -94,6 +87,10 @@ class Workspace(ExitStack):
 
     def _open(self) -> None:
         options = self.options
+        if options.json and options.events:
+            raise UsageError(
+                "--json and --events cannot go together", "the last event has the fields of --json"
+            )
         self.resumed = self._find_session()
         self._start_session(self.resumed)
         self._kept = self.session.settings

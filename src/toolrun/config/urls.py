@@ -7,6 +7,10 @@ from toolrun.errors import UsageError
 from toolrun.wire import PATHS
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_SECRETS = (
+    r"(://(?:[^/:@]*:)?)([^/]*)(?=@)",
+    r"(?i)([?&][\w-]*(?:key|token|secret|password|sig|code)[\w-]*=)([^&]*)",
+)
 
 
 def problem(url: str) -> str | None:
@@ -49,7 +53,12 @@ def request_url(base_url: str, api: str, ending: str | None = None) -> str:
     return urlunsplit(parts._replace(path=path + (ending or PATHS[api]), fragment=""))
 
 
+def secrets_in(url: str) -> list[str]:
+    return [found[2] for pattern in _SECRETS for found in re.finditer(pattern, url)]
+
+
 def shown(url: str) -> str:
     """The URL without the password or key that it may hold."""
-    url = re.sub(r"(://[^/:@]*):[^/]*@", r"\1:***@", url)
-    return re.sub(r"(?i)([?&][\w-]*(?:key|token|secret|password|sig|code)[\w-]*=)[^&]*", r"\1***", url)
+    for pattern in _SECRETS:
+        url = re.sub(pattern, r"\1***", url)
+    return url

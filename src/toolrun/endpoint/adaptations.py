@@ -8,6 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolrun.endpoint.failures import Failure
+from toolrun.tools.schema import UNPORTABLE_KEYWORDS
+
 
 class Adaptation(NamedTuple):
     feature: str
@@ -16,12 +19,10 @@ class Adaptation(NamedTuple):
     reversible: bool = False  # may be switched on, as well as off
 
 
-# Schema keywords that some servers refuse, and without which a model can still fill the arguments in.
-UNPORTABLE_KEYWORDS = (
-    *("additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties", "const"),
-    *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems", "dependentRequired"),
-    *("examples", "deprecated", "readOnly", "writeOnly", "$comment"),
-)
+def _field(name: str) -> str:
+    """A field's name where that is also an everyday word."""
+    return rf"^ ?{name}\b|['\"`.]{name}\b|\b{name}[:'\"`]|(parameter|field|argument|supplied)\W+{name}\b"
+
 
 # Where two rows can match one complaint, the milder change comes first.
 ADAPTATIONS = (
@@ -33,15 +34,16 @@ ADAPTATIONS = (
     Adaptation("cache_control", "cache_control", "leaves out cache_control"),
     Adaptation(
         "include",
-        r"^include |['\"`.]include\b|\binclude[:'\"`]|(parameter|field|argument)\W+include"
-        "|encrypted.content is not",
+        _field("include") + "|encrypted.content is not",
         "does not ask for encrypted reasoning",
     ),
-    Adaptation("store", r"\bstore\b", "leaves out store: false, and the endpoint may keep the conversation"),
+    Adaptation(
+        "store", _field("store"), "leaves out store: false, and the endpoint may keep the conversation"
+    ),
     Adaptation("large_max_tokens", "max_tokens", "asks for at most 4096 tokens a reply"),
     Adaptation(
         "max_completion_tokens",
-        "max_(completion_)?tokens.*(support|permit|allow|instead)"
+        "max_(completion_)?tokens(?! is too large).*(support|permit|allow|instead)"
         "|(unsupported|unknown|unrecognized|extra|unexpected).*max_(completion_)?tokens",
         "sends the token limit under its other name",
         reversible=True,
@@ -58,7 +60,7 @@ ADAPTATIONS = (
     Adaptation(
         "tool_choice", "tool.choice", "words the tool choice as an instruction, and enforces it itself"
     ),
-    Adaptation("tool_search", "tool.search|defer_loading", "searches the deferred tools itself"),
+    Adaptation("tool_search", "tool.(search|reference)|defer_loading", "searches the deferred tools itself"),
     Adaptation("namespaces", "namespace", "sends namespaces as flat names"),
     Adaptation(
         "strict",
@@ -80,8 +82,8 @@ ADAPTATIONS = (
     ),
     Adaptation(
         "reasoning",
-        "reasoning_(content|details)|messages.*reasoning|bound to a different conversation"
-        "|invalid .?signature|encrypted.content",
+        "^(?!.*(passed back|missing|is required)).*(reasoning_(content|details)|messages.*reasoning"
+        "|bound to a different conversation|invalid .?signature|encrypted.content)",
         "does not send the model's reasoning back",
     ),
     Adaptation(
@@ -94,7 +96,11 @@ ADAPTATIONS = (
         "image|multimodal|vision|file_data|content.*must be a string",
         "tells the model of a tool's files without sending them",
     ),
-    Adaptation("null_content", r"\bcontent\b", 'sends "" as the content beside calls'),
+    Adaptation(
+        "null_content",
+        r"\bcontent\b(?! (management|filter|polic|moderation|exists risk))",
+        'sends "" as the content beside calls',
+    ),
 )
 
 # The features that every wire starts with, beside its own habits.
@@ -107,9 +113,18 @@ COMMON_HABITS = frozenset(
         "all_keywords",
         "reasoning",
         "server_ids",
+        "result_files",
     }
 )
 
 
-def candidates(complaint: str) -> Iterator[Adaptation]:
+def candidates(failure: Failure) -> Iterator[Adaptation]:
+    complaint = failure.said[:4000]
+    if failure.overflow:
+        # The limit that toolrun itself asks for counts against a small context.
+        return (row for row in ADAPTATIONS if row.feature == "large_max_tokens" and "16384" in complaint)
+    # llama.cpp refuses an image with a 500, and OpenRouter a feature with a 404.
+    odd_status = failure.status in (404, 500) and re.search("image input|'tool_choice' value", complaint)
+    if failure.status not in (400, 422) and not odd_status:
+        return iter(())
     return (row for row in ADAPTATIONS if re.search(row.complaint, complaint, re.IGNORECASE))

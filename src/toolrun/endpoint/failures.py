@@ -27,6 +27,8 @@ _OUT_OF_CREDIT = (
 _OVERFLOW = (
     "context_length_exceeded|maximum context length|exceeds? (the )?(available )?context (window|limit|size)"
     "|prompt (is )?too long|contextwindowexceeded|exceed_context_size|exceeds the maximum number of tokens"
+    "|input is too long|maximum prompt length|exceeded model token limit|token count of \\d+ exceeds"
+    "|longer than the model's context|too long to fit"
 )
 
 
@@ -59,7 +61,7 @@ def from_payload(payload: Any, headers: Mapping[str, str], http_status: int = 20
     in_body = 200 <= http_status < 300
     status = _status_in(labels, message.lower()) if in_body else http_status
     heading = "reported an error" if in_body else f"returned {_status_line(status)}"
-    quoted = message[:_MAX_QUOTE] + ("…" if len(message) > _MAX_QUOTE else "") or " ".join(labels.split())
+    quoted = _shortened(message) or " ".join(labels.split())
     request_id = headers.get("x-request-id") or headers.get("request-id")
 
     failure = Failure(
@@ -80,6 +82,11 @@ def from_payload(payload: Any, headers: Mapping[str, str], http_status: int = 20
     return failure
 
 
+def _shortened(text: str) -> str:
+    """Cut between words: half of a key would escape its mask."""
+    return text if len(text) <= _MAX_QUOTE else text[:_MAX_QUOTE].rpartition(" ")[0] + " …"
+
+
 def _message(error: Any, depth: int = 0) -> str:
     """The words in any of the shapes that errors come in."""
     if isinstance(error, str) or depth > 5:
@@ -89,22 +96,10 @@ def _message(error: Any, depth: int = 0) -> str:
     error = mapping(error)
     if "msg" in error:  # a validation error, whose `input` would repeat the whole request
         place = error.get("loc")
-        return (
-            f"{'.'.join(map(key, place)) if isinstance(place, list) else ''}: {string(error['msg'])}".lstrip(
-                ": "
-            )
-        )
-    words = next(
-        filter(
-            None,
-            (
-                _message(error.get(name), depth + 1)
-                for name in ("error", "message", "detail")
-                if name in error
-            ),
-        ),
-        "",
-    )
+        where = ".".join(map(key, place)) if isinstance(place, list) else ""
+        return ": ".join(filter(None, [where, string(error["msg"])]))
+    nested = (_message(error[name], depth + 1) for name in ("error", "message", "detail") if name in error)
+    words = next(filter(None, nested), "")
     upstream = _message(mapping(error.get("metadata")).get("raw") or "")  # OpenRouter
     return f"{words}: {upstream}" if upstream else words
 
@@ -143,7 +138,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def not_a_reply(body: bytes) -> Failure:
-    words = " ".join(_visible_text(body.decode(errors="replace")).split())[:_MAX_QUOTE]
+    words = _shortened(" ".join(_visible_text(body.decode(errors="replace")).split()))
     kind = "an HTML page" if body.lstrip().startswith(b"<") else "text that is no reply"
     return Failure(
         f"was answered with {kind}: {words}", "is the base URL right, and is a proxy or a login in the way?"
@@ -154,5 +149,5 @@ def unexpected_json(payload: Any, headers: Mapping[str, str]) -> Failure:
     if _message(payload):
         return from_payload(payload, headers)
     return Failure(
-        f"was answered with JSON that holds no reply: {str(payload)[:_MAX_QUOTE]}", "is --api right?"
+        f"was answered with JSON that holds no reply: {_shortened(str(payload))}", "is --api right?"
     )

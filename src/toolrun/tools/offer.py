@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from toolrun.endpoint.adaptations import UNPORTABLE_KEYWORDS
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
 from toolrun.tools.builtin import definition_for
-from toolrun.tools.schema import dotted, without_keywords
+from toolrun.tools.schema import UNPORTABLE_KEYWORDS, dotted, without_keywords
 from toolrun.tools.tool import FREE_TEXT_PARAMETERS, Tool
 from toolrun.tools.toolbox import Toolbox
 from toolrun.wire.ids import short_id
@@ -36,7 +35,7 @@ class Offer:
         self.toolbox, self.features, self.wire = toolbox, features, wire
         self.not_strict: dict[str, str] = {}  # why not, by tool
         self._specs: dict[str, ToolSpec] = {}
-        self.chosen = choice
+        self.forced = choice
         tools, allowed = toolbox.tools.values(), toolbox.allowed
         # How `allowed_tools` names a namespace's member or a deferred tool is not documented.
         self._restricts = (
@@ -47,10 +46,10 @@ class Offer:
             )
         )
         self._listed = [tool for tool in tools if self._restricts or tool.name in allowed]
-        self._held_back = (
+        self._unlisted = (
             {} if "tool_search" in features else {t.name: t for t in self._listed if self._deferred(t)}
         )
-        self.search_tool = self._search_tool() if self._held_back.keys() & allowed else None
+        self.search_tool = self._search_tool() if self._unlisted.keys() & allowed else None
         self._callable = {
             tool.name: tool for tool in (*tools, self.search_tool) if tool and tool.kind != "builtin"
         }
@@ -58,11 +57,11 @@ class Offer:
 
     def specs(self, loaded: Iterable[str] = ()) -> list[ToolSpec]:
         """The tool list. Those that a search has loaded come last, in the order they were found."""
-        tools = [tool for tool in self._listed if tool.name not in self._held_back]
-        found = [self._held_back[name] for name in loaded if name in self._held_back]
+        tools = [tool for tool in self._listed if tool.name not in self._unlisted]
+        found = [self._unlisted[name] for name in loaded if name in self._unlisted]
         return [self.spec(tool) for tool in (*tools, self.search_tool, *found) if tool]
 
-    def choice(self, choice: str, parallel: bool) -> Choice:
+    def wire_choice(self, choice: str, parallel: bool) -> Choice:
         allowed = (
             [self.spec(t) for t in self._listed if t.name in self.toolbox.allowed]
             if self._restricts
@@ -95,8 +94,8 @@ class Offer:
     def is_custom(self, tool: Tool) -> bool:
         return tool.kind == "custom" and "custom_tools" in self.features
 
-    def is_held_back(self, name: str) -> bool:
-        return name in self._held_back
+    def awaits_search(self, name: str) -> bool:
+        return name in self._unlisted
 
     def sends_nulls(self, tool: Tool) -> bool:
         """Whether the model was told to write null for a parameter that it leaves out."""
@@ -178,7 +177,7 @@ class Offer:
         return bool(tool.namespace) and "namespaces" in self.features
 
     def _deferred(self, tool: Tool) -> bool:
-        return tool.defer_loading and tool.name != self.chosen
+        return tool.defer_loading and tool.name != self.forced
 
     def _search_tool(self) -> Tool:
         name = "tool_search"
@@ -193,7 +192,7 @@ class Offer:
         return Tool(name, description="\n".join([description, *areas]), parameters=_SEARCH_PARAMETERS)
 
     def _searchable(self) -> list[Tool]:
-        return [tool for name, tool in self._held_back.items() if name in self.toolbox.allowed]
+        return [tool for name, tool in self._unlisted.items() if name in self.toolbox.allowed]
 
     @cached_property
     def _index(self) -> "SearchIndex":

@@ -22,6 +22,12 @@ PLAIN_SCHEMAS = frozenset(
     | {"additionalProperties", "unevaluatedProperties", "propertyNames"}
 )
 _TYPE_NAMES = {bool: "boolean", int: "integer", float: "number", str: "string", list: "array", dict: "object"}
+# Schema keywords that some servers refuse, and without which a model can still fill the arguments in.
+UNPORTABLE_KEYWORDS = (
+    *("additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties", "const"),
+    *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems", "dependentRequired"),
+    *("examples", "deprecated", "readOnly", "writeOnly", "$comment"),
+)
 
 
 def children(node: JsonObject) -> Iterator[tuple[Where, JsonObject]]:

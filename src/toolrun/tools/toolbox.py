@@ -11,6 +11,7 @@ from toolrun.messages import JsonObject
 from toolrun.secrets import Secrets
 from toolrun.tools.approval import matches
 from toolrun.tools.assignments import parse_value
+from toolrun.tools.schema import walk
 from toolrun.tools.tool import Tool
 
 if TYPE_CHECKING:
@@ -18,7 +19,11 @@ if TYPE_CHECKING:
 
 
 class Refused(Exception):
-    """A call that must not run. The message says what to correct."""
+    """A call that must not run, and why."""
+
+
+class BadCall(Refused):
+    """The message says what to correct in the arguments."""
 
 
 class BrokenTool(Refused):
@@ -69,6 +74,10 @@ class Toolbox:
                 known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
                 raise UsageError(f'the bound "{name}" is a parameter of no tool{did_you_mean(name, known)}')
 
+    def require_allowed(self, tool: Tool) -> None:
+        if tool.name in self.tools and tool.name not in self.allowed:
+            raise Refused("it is not allowed in this run.")
+
     def require_variables(self) -> None:
         """An allowed tool that lacks a `${NAME}` is the user's to mend, so no model is left to find it."""
         self.handlers.require_variables(tool for tool in self.tools.values() if tool.name in self.allowed)
@@ -94,8 +103,7 @@ class Toolbox:
         """What the handler gets for this JSON text. Raises Refused."""
         from toolrun.tools.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
 
-        if tool.name in self.tools and tool.name not in self.allowed:
-            raise Refused("it is not allowed in this run")
+        self.require_allowed(tool)
         if not (checker := self._checkers.get(tool.name)):
             checker = self._checkers[tool.name] = ArgumentChecker(tool.parameters)
         try:
@@ -104,23 +112,28 @@ class Toolbox:
         except BrokenSchema as error:
             raise BrokenTool(f"{error}. Run `toolrun validate` on {tool.path}.") from None
         except BadArguments as error:
-            raise Refused(str(error)) from None
+            raise BadCall(str(error)) from None
         # An escape such as \u005b could hide a mask in the text as it came.
         if mask := self.secrets.holds_mask(json.dumps(given) if "\\u" in arguments else arguments):
-            raise Refused(
+            raise BadCall(
                 f"its arguments hold {mask}, which hides a secret and is not its value; leave that part out"
             )
         if tool.grammar:
             from toolrun.tools.grammar import mismatch
 
             if problem := mismatch(tool.grammar, prepared["input"]):
-                raise Refused(problem)
+                raise BadCall(problem)
         return prepared
 
     def _bind(self, name: str, value: Any) -> None:
         from toolrun.tools.arguments import check
 
-        for tool in (tool for tool in self.tools.values() if name in _properties(tool)):
+        for tool in self.tools.values():
+            if name not in _properties(tool):
+                if tool.name in self.allowed and _may_hide(tool.parameters, name):
+                    message = f'{tool.location}: "{name}" cannot be bound: {tool.name} declares it indirectly'
+                    raise UsageError(message, "list it under the top-level `properties`")
+                continue
             parsed = parse_value(tool.parameters, name, value) if isinstance(value, str) else value
             definitions = {
                 key: tool.parameters[key] for key in tool.parameters.keys() & {"$defs", "definitions"}
@@ -133,3 +146,9 @@ class Toolbox:
 
 def _properties(tool: Tool) -> JsonObject:
     return tool.parameters.get("properties", {}) if tool.kind == "function" else {}
+
+
+def _may_hide(schema: JsonObject, name: str) -> bool:
+    """Whether a combinator or a reference at the root may add this parameter."""
+    indirect = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
+    return bool(indirect) and any(name in (node.get("properties") or ()) for _, node in walk(schema))

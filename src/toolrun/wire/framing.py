@@ -55,25 +55,31 @@ def parse(data: bytes) -> Any:
 
 
 def _events(chunks: Iterator[bytes]) -> Iterator[JsonObject]:
-    name, data, stray, found = b"", b"", bytearray(), False
+    name, stray, found = b"", bytearray(), False
+    data: list[bytes] = []  # of an event that one line does not hold
     for lines in _lines(chunks):
         for line in lines:
             if not line:
-                if data and data[:1] == b"{":
-                    raise Garbled("an event of the stream is not JSON")
-                name = data = b""
-            elif line[:5] == b"data:":
-                found = True
-                data = (data + b"\n" + line[5:] if data else line[5:]).strip()
-                if payload := _payload(data, name):
-                    data = b""
+                if data:
+                    if not (payload := _payload(b"\n".join(data), name)):
+                        raise Garbled("an event of the stream is not JSON")
+                    data.clear()
                     yield payload
+                name = b""
+            elif line[:5] == b"data:":
+                found, line = True, line[5:].strip()
+                if not data and (payload := _payload(line, name)):
+                    yield payload
+                elif data or line[:1] == b"{":
+                    data.append(line)
             elif line[:6] == b"event:":
                 found, name = True, line[6:].strip()
             elif line[:1] == b"{" and (payload := _payload(line.strip(), b"")):
                 yield payload  # an error that a gateway wrote into the stream bare
             elif not line.startswith((b":", b"id:", b"retry:")) and len(stray) < 4000:
                 stray += line + b"\n"
+    if data and (payload := _payload(b"\n".join(data), name)):
+        yield payload
     if not found and not (b"data:".startswith(stray.strip()) or b"event:".startswith(stray.strip())):
         raise Foreign(bytes(stray))
 

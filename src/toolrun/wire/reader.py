@@ -1,6 +1,7 @@
 """What the three readers share: a reply in the making, and lenient access to a server's JSON."""
 
 import json
+import math
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
@@ -22,6 +23,7 @@ _ENDINGS: dict[Ending, str] = {
     "context_limit": "model_context_window_exceeded model_length",
     "refused": "content_filter refusal safety",
 }
+_PROOF_OF_REPEATING = 100  # pieces
 
 
 def ending_for(reason: str) -> Ending:
@@ -61,21 +63,31 @@ class Draft:
         self.custom, self.builtin, self.remote = False, builtin, remote
         self.pieces: list[str] = []
         self.size = 0
+        self.cumulative = True  # each piece so far starts with the one before
         self.final: str | None = None  # the whole arguments, where the server repeats them
 
     def arguments(self) -> str:
         if self.custom:
             return json.dumps({"input": self.final or join(self.pieces)}, ensure_ascii=False)
         readings = (text for text in self._readings() if text and is_json(text))
-        return next(readings, None) or self.final or join(self.pieces)
+        return next(readings, None) or self._said_whole() or join(self.pieces)
+
+    def drop_repeated(self, piece: str) -> None:
+        """A server that resends everything so far would soon reach the size limit."""
+        self.cumulative = not self.custom and (not self.pieces or piece.startswith(self.pieces[-1]))
+        if self.cumulative and len(self.pieces) > _PROOF_OF_REPEATING:
+            self.size -= len(self.pieces.pop())
 
     def is_whole(self) -> bool:
         return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json(join(self.pieces))
 
+    def _said_whole(self) -> str:
+        """Some servers repeat any arguments, broken ones too, as `{}`."""
+        return self.final if self.final and self.final.strip() != "{}" else ""
+
     def _readings(self) -> Iterator[str]:
         """The ways in which servers spread one JSON text over pieces. None of them is a guess."""
-        if self.final and self.final.strip() != "{}":
-            yield self.final
+        yield self._said_whole()
         pieces = self.pieces
         yield join(pieces)
         if len(pieces) < 2:
@@ -125,7 +137,8 @@ class Reader:
         calls = tuple(Call(call.id, call.name, call.arguments(), call.remote) for call in self.calls)
         text, kept = join(self._text), self.opaque()
         opaque = Opaque(self._context.source, kept)
-        message = Message("assistant", text, reasoning=join(self._reasoning), calls=calls, opaque=opaque)
+        paused = self.ending == "paused" and not calls
+        message = Message("assistant", text, (), join(self._reasoning), calls, opaque=opaque, paused=paused)
         answer = join(self._text[self._answer_start :]) or text
         citations = tuple(self._citations.values())
         return Reply(message, answer, self.ending, self.detail, self.usage, citations, tuple(self._builtins))
@@ -189,6 +202,8 @@ class Reader:
             piece = json_text(piece)
         # Past the limit the call will be refused, so the rest need not be kept.
         if piece and draft.size <= MAX_INPUT_BYTES:
+            if draft.cumulative:
+                draft.drop_repeated(piece)
             draft.size += len(piece)
             draft.pieces.append(piece)
             if draft.id:
@@ -198,8 +213,7 @@ class Reader:
 
     def end_builtin(self, draft: Draft, result: str, failed: bool) -> None:
         self.announce(draft)
-        text = draft.arguments() or "{}"
-        arguments = json.loads(text) if is_json(text) else text
+        arguments = parsed_arguments(draft.arguments())
         status: Literal["error", "ok"] = "error" if failed else "ok"
         self.events.append(CallResult(self._turn, draft.id, draft.name, arguments, status, result))
 
@@ -239,10 +253,22 @@ def json_text(value: Any) -> str:
 
 def is_json(text: str) -> bool:
     try:
-        json.loads(text, parse_constant=int)  # NaN is no JSON, and `int` refuses it
+        json.loads(text, parse_constant=_finite, parse_float=_finite)
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def _finite(number: str) -> float:
+    """Python reads NaN and 1e999, and would write them back as something that is no JSON."""
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
+
+
+def parsed_arguments(text: str) -> Any:
+    """For display: the value, or the text itself if it is no JSON."""
+    return json.loads(text) if is_json(text) else text if text.strip() else {}
 
 
 def join(pieces: list[str]) -> str:

@@ -93,9 +93,7 @@ class Wire(Protocol):
     ) -> list[JsonObject]:
         """`opaque` is what this format's reader kept, or None if the reply came from elsewhere."""
 
-    def results(
-        self, answered: Sequence[tuple[SentCall, Result]], features: Features
-    ) -> list[JsonObject]: ...
+    def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]: ...
 
 
 def given(**fields: Any) -> JsonObject:

@@ -1,11 +1,12 @@
 """Many prompts at once, each in a conversation of its own."""
 
+import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from toolrun.agent import Agent, Listener
-from toolrun.errors import UsageError
-from toolrun.events import Finished
+from toolrun.errors import Incomplete, UsageError
+from toolrun.events import Event, Finished
 from toolrun.history import History
 from toolrun.messages import Message
 from toolrun.tools.toolbox import Toolbox
@@ -44,14 +45,24 @@ class Batch:
         done: Callable[[Row, Finished], None],
         jobs: int,
     ) -> None:
+        over = threading.Event()
+
+        def listen(event: Event) -> None:
+            if over.is_set():  # its result would be dropped, so it must not send or run any more
+                raise Incomplete("the batch has stopped")
+            listener(event)
+
         def work(row: Row) -> tuple[Row, Finished]:
             pattern = self._agent
             agent = Agent(pattern.model, self._toolbox(row), History(), pattern.approvals, pattern.rules)
-            return row, agent.run(compose(row.prompt), listener)
+            return row, agent.run(compose(row.prompt), listen)
 
         self._output.start(self.to_run)
         rows = (row for row in self._source.rows() if str(row.id) in self.to_run)
-        work_through(rows, work, lambda outcome: done(*outcome), min(jobs, len(self.to_run)))
+        try:
+            work_through(rows, work, lambda outcome: done(*outcome), min(jobs, len(self.to_run)))
+        finally:
+            over.set()
 
     def _plan(self, shard: Shard) -> Iterator[str]:
         lines_by_id: dict[str, int] = {}
@@ -82,7 +93,7 @@ class Batch:
         toolbox = self._agent.toolbox
         if not row.bind:
             return toolbox
-        for name in row.bind.keys() & toolbox.bind.keys():
+        if name := min(row.bind.keys() & toolbox.bind.keys(), default=None):
             raise BadRow(f'"{name}" is already bound by --bind')
         toolbox = toolbox.narrowed(toolbox.only, row.bind)
         toolbox.require_parameters(row.bind)

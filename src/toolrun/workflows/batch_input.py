@@ -90,7 +90,7 @@ def _json_row(number: int, line: str) -> Row:
         raise BadRow(f"not JSON ({fields}); each line must be one whole object") from None
     if not isinstance(fields, dict):
         raise BadRow('each line must be one object, such as {"id": "a", "prompt": "..."}')
-    for name in fields.keys() - _KEYS:
+    if (name := min(fields.keys() - _KEYS, default=None)) is not None:
         raise BadRow(f'unknown key "{name}"{did_you_mean(name, _KEYS) or "; a row has id, prompt and bind"}')
     prompt, given_id, bind = fields.get("prompt"), fields.get("id"), fields.get("bind")
     if not (isinstance(prompt, str) and prompt.strip()):

@@ -23,7 +23,10 @@ class BatchOutput:
         self._failed: set[str] = set()
         self._name = path = "/dev/stdout" if path == "-" else path
         self._path = os.path.realpath(path)
-        self._resumable = os.path.isfile(path) and not path.startswith("/dev/")
+        is_stream = path.startswith(("/dev/std", "/dev/fd/")) or (
+            os.path.exists(path) and not os.path.isfile(path)
+        )
+        self._is_stream, self._resumable = is_stream, os.path.isfile(path) and not is_stream
         self._file: BinaryIO | None = None
         if self._resumable:
             self._open()
@@ -63,7 +66,7 @@ class BatchOutput:
 
     def _open(self) -> None:
         try:
-            if self._name.startswith("/dev/") or (os.path.exists(self._name) and not self._resumable):
+            if self._is_stream:
                 self._file = open(self._name, "ab", buffering=0)  # noqa: SIM115
             else:
                 self._file = jsonlines.open_locked(self._path, os.O_CREAT)

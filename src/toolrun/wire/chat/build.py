@@ -23,7 +23,7 @@ from toolrun.wire.request import (
 class ChatWire(Wire):
     history_key = "messages"
     native = frozenset({"strict", "custom_tools", "allowed_tools"})
-    habits = frozenset({"stream_options", "null_content", "result_files"})
+    habits = frozenset({"stream_options", "null_content"})
     strict_dialect = "openai"
     reader = ChatReader
 
@@ -83,20 +83,18 @@ class ChatWire(Wire):
             ]
         return [message]
 
-    def results(self, answered: Sequence[tuple[SentCall, Result]], features: Features) -> list[JsonObject]:
+    def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]:
         messages: list[JsonObject] = []
         media: list[JsonObject] = []
         for call, result in answered:
             text = flagged_text(result)
-            if result.attachments and "result_files" in features:
+            if result.attachments:
                 # Only a user message can hold media, and none may stand between the results.
                 text += "\n(The files follow in the next message.)"
                 media += [
                     _text(f"Files from call {call.id} to {call.name}:"),
                     *map(_media, result.attachments),
                 ]
-            elif result.attachments:
-                text += "\n(The files cannot be shown to this model.)"
             messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
         return [*messages, {"role": "user", "content": media}] if media else messages
 

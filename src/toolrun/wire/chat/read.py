@@ -36,7 +36,7 @@ class ChatReader(Reader):
         if payload.get("error") or (not choices and "error" in (payload.get("type"), payload.get("object"))):
             raise ServerError(payload)
         if payload is DONE:
-            self._end(self.ending is None and "stop")
+            self._end("stop")
             self.closed = True
         if usage := payload.get("usage"):
             self._read_usage(usage)
@@ -167,6 +167,8 @@ class ChatReader(Reader):
             call = None
         if call is None:
             self.calls.append(call := Draft())
+            if self.ending == "done":  # some servers give a reason after each call
+                self.ending = None
             if index:
                 self._by_index[index] = call
         return call

@@ -27,7 +27,7 @@ _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_t
 class MessagesWire(Wire):
     history_key = "messages"
     native = frozenset({"strict", "tool_search"})
-    habits = frozenset({"eager_input_streaming", "large_max_tokens", "result_files"})
+    habits = frozenset({"eager_input_streaming", "large_max_tokens"})
     strict_dialect = "anthropic"
     reader = MessagesReader
 
@@ -85,12 +85,12 @@ class MessagesWire(Wire):
         content = list(_replay(blocks, iter(calls), features))
         return [{"role": "assistant", "content": content}] if content else []
 
-    def results(self, answered: Sequence[tuple[SentCall, Result]], features: Features) -> list[JsonObject]:
+    def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]:
         blocks = [
             given(
                 type="tool_result",
                 tool_use_id=call.id,
-                content=_content(result.text, result.attachments if "result_files" in features else ()),
+                content=_content(result.text, result.attachments),
                 is_error=result.is_error or None,
             )
             for call, result in answered
@@ -107,6 +107,12 @@ def _replay(blocks: list[JsonObject], calls: Iterator[SentCall], features: Featu
             case "text" if not block["text"].strip():
                 pass
             case "thinking" | "redacted_thinking" if "reasoning" not in features:
+                pass
+            case "tool_search_tool_result" if "tool_search" not in features:
+                pass
+            case "server_tool_use" if "tool_search" not in features and "tool_search" in str(
+                block.get("name")
+            ):
                 pass
             case _:
                 yield block

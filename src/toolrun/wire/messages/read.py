@@ -86,7 +86,10 @@ class MessagesReader(Reader):
         return "content" in payload
 
     def opaque(self) -> Any:
-        return {"content": [block.whole() for block in self._blocks], "container": self._container}
+        # A server's call that was cut off will never get its result, and must not go back without one.
+        lost = () if self.ending in ("done", "paused") else self._server_calls.values()
+        blocks = (block for block in self._blocks if block.call not in lost)
+        return {"content": [block.whole() for block in blocks], "container": self._container}
 
     def _read_message(self, message: JsonObject) -> None:
         content = message.get("content")

@@ -24,7 +24,7 @@ from toolrun.wire.responses.read import CALL_TYPES, ResponsesReader, text_of
 class ResponsesWire(Wire):
     history_key = "input"
     native = frozenset({"strict", "namespaces", "tool_search", "custom_tools", "allowed_tools"})
-    habits = frozenset({"include", "store", "result_files"})
+    habits = frozenset({"include", "store"})
     strict_dialect = "openai"
     reader = ResponsesReader
 
@@ -89,8 +89,8 @@ class ResponsesWire(Wire):
         said = [{"type": "message", "role": "assistant", "content": text}] if text else []
         return [*said, *(_call(call, {}) for call in calls)]
 
-    def results(self, answered: Sequence[tuple[SentCall, Result]], features: Features) -> list[JsonObject]:
-        return [_result(call, result, features) for call, result in answered]
+    def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]:
+        return [_result(call, result) for call, result in answered]
 
 
 def _replay(items: list[JsonObject], calls: Iterator[SentCall], features: Features) -> Iterator[JsonObject]:
@@ -121,19 +121,18 @@ def _call(call: SentCall, received: JsonObject) -> JsonObject:
     if received.get("type") != fields["type"]:
         received = {}
     # A deferred function comes with a namespace of its own name, and has to go back with it.
-    namespace = call.namespace or received.get("namespace")
+    namespace = call.namespace or (call.name if received.get("namespace") == call.name else None)
     return given(**received | fields | {"call_id": call.id, "name": call.name, "namespace": namespace})
 
 
-def _result(call: SentCall, result: Result, features: Features) -> JsonObject:
+def _result(call: SentCall, result: Result) -> JsonObject:
     if call.remote:
         approval = {"approval_request_id": call.id, "approve": not result.is_error}
         return {"type": "mcp_approval_response", **approval} | given(
             reason=result.text if result.is_error else None
         )
     kind = "custom_tool_call_output" if call.custom else "function_call_output"
-    files = result.attachments if "result_files" in features else ()
-    return {"type": kind, "call_id": call.id, "output": _content(flagged_text(result), files)}
+    return {"type": kind, "call_id": call.id, "output": _content(flagged_text(result), result.attachments)}
 
 
 def _tool(spec: ToolSpec, features: Features) -> JsonObject:

@@ -1,0 +1,48 @@
+"""Replacing a conversation by the model's summary of it."""
+
+from toolrun.agent import Agent, Listener
+from toolrun.errors import ContextOverflow, UsageError
+from toolrun.history import History
+from toolrun.messages import Message, Usage
+from toolrun.model import Rules
+from toolrun.tools.approval import Approvals
+
+_REQUEST = (
+    "Summarise this conversation, so that it can go on from the summary alone. Keep what the user asked for, "
+    "what was found, decided and changed, exact names and values, and what is still to do.\n\n"
+)
+_SMALLEST_PART = 2000  # characters
+
+
+def compact(agent: Agent, listener: Listener) -> Usage:
+    """A prompt that is still open is kept, after the summary."""
+    history, messages = agent.history, agent.history.messages
+    position = history.last_prompt() if history.unfinished else None
+    earlier = messages[:-1] if position == len(messages) - 1 else messages
+    if not earlier:
+        raise UsageError("there is nothing to summarise yet")
+    summary, usage = _summarise(agent, "\n\n".join(map(_transcribe, earlier)), listener)
+    note = Message("user", f"A summary of our conversation so far:\n\n{summary}", automatic=True)
+    history.compact([note] if position is None else [note, messages[position]])
+    return usage
+
+
+def _summarise(agent: Agent, transcript: str, listener: Listener) -> tuple[str, Usage]:
+    writer = Agent(agent.model, agent.toolbox.subset(()), History(), Approvals(), Rules(max_turns=2))
+    finished = writer.run(Message("user", _REQUEST + transcript), listener)
+    # The usual reason to compact is that the whole no longer fits.
+    if isinstance(writer.failure, ContextOverflow) and (middle := len(transcript) // 2) > _SMALLEST_PART:
+        first, first_usage = _summarise(agent, transcript[:middle], listener)
+        second, second_usage = _summarise(agent, transcript[middle:], listener)
+        return f"{first}\n\n{second}", first_usage.plus(second_usage)
+    if writer.failure:
+        raise writer.failure
+    return finished.answer, finished.usage
+
+
+def _transcribe(message: Message) -> str:
+    lines = [f"{message.role}: {message.text}"] if message.text else []
+    lines += [f"{message.role} attached {attachment.name}" for attachment in message.attachments]
+    lines += [f"assistant called {call.name}: {call.arguments}" for call in message.calls]
+    lines += [f"result ({result.status}): {result.text}" for result in message.results]
+    return "\n".join(lines)
