@@ -27,7 +27,12 @@ def validate(
     paths: Sequence[str], targets: Iterable[Target] = ("openai",), ignore: Collection[str] = ()
 ) -> Report:
     loaded = load_files(paths)
-    found = list(_check(Project(loaded.entries, frozenset(targets)), loaded.files))
+    project = Project(loaded.entries, frozenset(targets))
+
+    def check() -> list[Diagnostic]:
+        return list(_check(project, loaded.files))
+
+    found = project.budget.guard(check) if any(each.may_be_slow for each in project.subjects) else check()
     ignores = {file.path: Ignores(file) for file in loaded.files}
     kept = [each for each in found if each.rule not in ignore and not ignores[each.path].cover(each)]
     # Reports end up in CI logs, so a line with a secret is not shown for any finding.

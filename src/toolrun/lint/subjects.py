@@ -1,6 +1,5 @@
 """The things that rules look at."""
 
-import json
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -19,8 +18,8 @@ class Project:
 
     def __init__(self, entries: list[Entry], targets: frozenset[Target]) -> None:
         self.targets = targets
-        budget = Budget()
-        self.subjects = [Subject(entry, targets, budget) for entry in entries]
+        self.budget = Budget()
+        self.subjects = [Subject(entry, targets, self.budget) for entry in entries]
 
 
 class Node(NamedTuple):
@@ -122,16 +121,17 @@ class Subject:
         definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
         check = partial(arguments.check, definitions | schema, value)
         try:
-            found = self._budget.run(check) if self._may_be_slow else check()
+            found = self._budget.run(check) if self.may_be_slow else check()
         except OutOfTime:
             self.is_too_slow, found = True, []
         return [problem for problem in found if not problem.startswith("the schema cannot be applied")]
 
     @cached_property
-    def _may_be_slow(self) -> bool:
+    def may_be_slow(self) -> bool:
         """Patterns backtrack, and references multiply."""
-        text = json.dumps(self.tool.parameters)
-        return any(mark in text for mark in ('"pattern": "', '"patternProperties"', 'ref": "', 'Ref": "'))
+        # The last two, from older drafts, can hold schemas that are not among the nodes.
+        risky = {"pattern", "patternProperties", "$ref", "$dynamicRef", "dependencies", "additionalItems"}
+        return any(not risky.isdisjoint(node.schema) for node in self.nodes)
 
     @cached_property
     def script(self) -> Script | None:
