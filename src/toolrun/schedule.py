@@ -16,6 +16,7 @@ from toolrun.events import CallDelta, CallResult, CallStarted, Event, Retry
 from toolrun.handlers import Cancel, Output
 from toolrun.messages import Call, Result, Status
 from toolrun.model import Dialogue
+from toolrun.signals import next_from
 from toolrun.tools.approval import Approvals
 from toolrun.tools.calls import CheckedCall, check_call
 from toolrun.tools.toolbox import BrokenTool, Refused
@@ -184,7 +185,7 @@ class Schedule:
     def _wait(self, until: int) -> Iterator[Event]:
         """Pass on output and results, until at most this many calls are running."""
         while len(self._running) > until or not self._news.empty():
-            job, text = self._news.get()
+            job, text = next_from(self._news)
             if self._running.get(job.call.id) is not job:
                 continue
             if text is not None:

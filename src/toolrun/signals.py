@@ -2,10 +2,13 @@
 
 import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NoReturn
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import NoReturn, TypeVar
 
 from toolrun.errors import ExitCode, Stopped
+
+Item = TypeVar("Item")
 
 _MESSAGES = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "hung up"}
 
@@ -18,6 +21,13 @@ def raise_on_signals() -> None:
         # `nohup` leaves SIGHUP ignored, and means it.
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
+
+
+def next_from(queue: SimpleQueue[Item]) -> Item:
+    """`queue.get()`, but a signal ends the wait even if the system hands it to another thread."""
+    while True:
+        with suppress(Empty):
+            return queue.get(timeout=0.1)
 
 
 @contextmanager

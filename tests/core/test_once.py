@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.cli import eventually
@@ -207,3 +208,17 @@ def test_a_bad_tool_file_stops_the_run(toolrun, server, greet):
 
     assert "tools.d/bad.yaml:2:3: error" in toolrun("once", "go", code=2).stderr
     assert server.requests == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets another process signal one thread")
+@pytest.mark.parametrize("command", [["once", "go"], ["batch", "in.txt", "-o", "out.jsonl"]])
+def test_a_signal_that_lands_on_another_thread_still_ends_the_run(toolrun, server, command):
+    toolrun.tool("hang", "touch started; sleep 600")
+    toolrun.write("in.txt", "go\n")
+    server.script(call("hang"))
+    process = toolrun.start(*command)
+    eventually(lambda: toolrun.read("started") is not None)
+
+    os.kill(max(map(int, os.listdir(f"/proc/{process.pid}/task"))), signal.SIGTERM)
+
+    assert process.finish().code == 143

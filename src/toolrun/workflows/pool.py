@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from typing import TypeVar
 
+from toolrun.signals import next_from
+
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
@@ -39,7 +41,7 @@ def work_through(
         for _ in range(jobs):
             threading.Thread(target=serve, daemon=True).start()
         for _ in range(jobs):
-            if error := endings.get():
+            if error := next_from(endings):
                 raise error
     finally:
         with lock:
