@@ -6,6 +6,7 @@ import shlex
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from toolrun.secrets import Secrets
 from toolrun.tools.tool import HandlerSpec, Tool
 
 MAX_IDLE_WORKERS = 32
+_START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
 _WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
 _MARK = b"\x1e"  # starts each of a worker's messages
 
@@ -39,7 +41,8 @@ class PythonHandler:
     def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
         self._secrets = secrets
         self._supervisor = supervisor
-        self._lock = threading.Lock()
+        self._changed = threading.Condition()
+        self._starting: set[Job] = set()  # the calls whose new worker is not up yet
         self._idle: list[_Worker] = []  # the most recently used is last
 
     def warm(self, tool: Tool, spec: HandlerSpec) -> None:
@@ -49,19 +52,22 @@ class PythonHandler:
 
     def run(self, job: Job) -> None:
         setup = self._setup(job.tool, job.spec)
-        while worker := self._take(setup):
+        while worker := self._take_or_book_start(setup, job):
             if self._call(worker, job, may_be_dead=True):
                 return
-        self._call(self._start(setup), job, may_be_dead=False)
+        try:
+            self._call(self._start(setup), job, may_be_dead=False)
+        finally:
+            self._end_start(job)
 
     def close(self) -> None:
-        with self._lock:
+        with self._changed:
             workers, self._idle = self._idle, []
         _retire(workers)
 
     def _call(self, worker: _Worker, job: Job, *, may_be_dead: bool) -> bool:
         """False if the worker had died while it was idle, so that the call never began."""
-        reply = _Reply(job)
+        reply = _Reply(job, on_start=lambda: self._end_start(job))
         request = json.dumps({**python_target(job.spec), "name": job.tool.name, "arguments": job.arguments})
         try:
             worker.process.attend(
@@ -95,15 +101,34 @@ class PythonHandler:
         )
 
     def _take(self, setup: _Setup) -> _Worker | None:
-        with self._lock:
+        with self._changed:
             for index in reversed(range(len(self._idle))):
                 if self._idle[index].setup == setup:
                     return self._idle.pop(index)
         return None
 
+    def _take_or_book_start(self, setup: _Setup, job: Job) -> _Worker | None:
+        """With every core busy starting a worker, a quick call's worker is free sooner than one more."""
+        deadline = time.monotonic() + _START_PATIENCE
+        with self._changed:
+            while not (worker := self._take(setup)):
+                if len(self._starting) < (os.cpu_count() or 1) or not self._changed.wait(
+                    deadline - time.monotonic()
+                ):
+                    self._starting.add(job)
+                    break
+            return worker
+
+    def _end_start(self, job: Job) -> None:
+        with self._changed:
+            if job in self._starting:
+                self._starting.remove(job)
+                self._changed.notify()
+
     def _put_back(self, worker: _Worker) -> None:
-        with self._lock:
+        with self._changed:
             self._idle.append(worker)
+            self._changed.notify()
             surplus, self._idle = self._idle[:-MAX_IDLE_WORKERS], self._idle[-MAX_IDLE_WORKERS:]
         _retire(surplus)
 
@@ -111,9 +136,9 @@ class PythonHandler:
 class _Reply:
     """A worker's messages about one call. The result's text comes in pieces, so it is never held whole."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, on_start: Callable[[], None]) -> None:
         self.fields: JsonObject = {}
-        self._job = job
+        self._job, self._on_start = job, on_start
         self._line = b""
 
     def ended(self) -> bool:
@@ -124,6 +149,8 @@ class _Reply:
         for line in lines:
             noise, mark, message = line.partition(_MARK)
             if mark:
+                if not self.fields:
+                    self._on_start()
                 self.fields |= json.loads(message)
                 self._job.result.write(self.fields.pop("text", ""))
             else:  # from an `interpreter` command, before the worker took stdout over
