@@ -1,4 +1,4 @@
-"""One pool of connections to one endpoint."""
+"""The connections to one endpoint."""
 
 import os
 import sys
@@ -36,12 +36,14 @@ class Http:
         own = {"content-type": "application/json", "user-agent": f"toolrun/{__version__}"}
         self.headers = own | {name.lower(): value for name, value in headers.items()}
         self._lock = threading.Lock()
-        self._client: httpx.Client | None = None
+        self._tls: ssl.SSLContext | None = None
+        # One each, because httpx's pool polls all its connections on every request.
+        self._clients: dict[threading.Thread, httpx.Client] = {}
         self._not_before = 0.0
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
+        for client in list(self._clients.values()):
+            client.close()
 
     def pause(self, seconds: float, everyone: bool) -> None:
         if everyone:
@@ -65,7 +67,8 @@ class Http:
             del response.stream
 
     def _open(self, body: bytes | None, url: str) -> "httpx.Response":
-        client = self._connect()
+        if not (client := self._clients.get(thread := threading.current_thread())):
+            client = self._clients[thread] = self._new_client()
         request = client.build_request("GET" if body is None else "POST", url, content=body)
         for _ in range(_MAX_REDIRECTS):
             response = client.send(request, stream=True)
@@ -86,25 +89,26 @@ class Http:
         with self._translating():
             yield from response.iter_bytes()
 
-    def _connect(self) -> "httpx.Client":
-        import ssl
-
-        import httpx
-
+    def _new_client(self) -> "httpx.Client":
         with self._lock:
-            try:
-                self._client = self._client or httpx.Client(
-                    headers=self.headers,
-                    # Loading the certificates takes 20 ms. A context with none trusts nobody.
-                    verify=_trust()
+            import ssl
+
+            import httpx
+
+            if not self._tls:
+                # Loading the certificates takes 20 ms. A context with none trusts nobody.
+                self._tls = (
+                    _trust()
                     if self._url.lower().startswith("https")
-                    else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-                    timeout=httpx.Timeout(
-                        self._idle_timeout, connect=min(_CONNECT_TIMEOUT, self._idle_timeout)
-                    ),
-                    limits=httpx.Limits(
-                        max_connections=None, max_keepalive_connections=None, keepalive_expiry=60
-                    ),
+                    else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+                )
+            timeout = httpx.Timeout(self._idle_timeout, connect=min(_CONNECT_TIMEOUT, self._idle_timeout))
+            try:
+                return httpx.Client(
+                    headers=self.headers,
+                    verify=self._tls,
+                    timeout=timeout,
+                    limits=httpx.Limits(keepalive_expiry=60),
                 )
             except (ImportError, ValueError, httpx.InvalidURL) as error:
                 reason = (
@@ -115,7 +119,6 @@ class Http:
                 raise UsageError(
                     f"cannot use the proxy: {reason}", "check HTTPS_PROXY, ALL_PROXY and NO_PROXY"
                 ) from None
-            return self._client
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
