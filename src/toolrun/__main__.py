@@ -1,7 +1,7 @@
 """The entry point of both `toolrun` and `python -m toolrun`."""
 
 import gc
-import sys
+import os
 
 
 def main() -> None:
@@ -12,7 +12,7 @@ def main() -> None:
 
         app.main()
     except KeyboardInterrupt:  # before a command could report it, or while one did
-        sys.exit(130)
+        os._exit(130)
 
 
 if __name__ == "__main__":

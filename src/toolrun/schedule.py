@@ -1,7 +1,6 @@
 """Running the calls of one reply: in the model's order, and together where that is safe."""
 
 import json
-import threading
 import time
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
@@ -10,7 +9,7 @@ from importlib import import_module
 from queue import SimpleQueue
 from typing import Self
 
-from toolrun import events
+from toolrun import background, events
 from toolrun.errors import ApprovalNeeded
 from toolrun.events import CallDelta, CallResult, CallStarted, Event, Retry
 from toolrun.handlers import Cancel, Output
@@ -159,7 +158,7 @@ class Schedule:
 
     def _start(self, checked: CheckedCall) -> Event:
         job = self._running[checked.call.id] = _Job(checked)
-        threading.Thread(target=self._work, args=(job,), daemon=True).start()
+        background.submit(self._work, job)
         return events.CallRunning(self._turn, job.call.id, job.call.name)
 
     def _work(self, job: _Job) -> None:
@@ -223,7 +222,7 @@ class Schedule:
 @cache
 def _import_checks_meanwhile() -> None:
     """jsonschema takes 30 ms to import, which can pass while the first call's arguments arrive."""
-    threading.Thread(target=import_module, args=("toolrun.tools.arguments",), daemon=True).start()
+    background.submit(import_module, "toolrun.tools.arguments")
 
 
 def result_event(turn: int, call: Call, result: Result) -> CallResult:

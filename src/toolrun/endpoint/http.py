@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from toolrun import __version__
+from toolrun import __version__, background
 from toolrun.config import urls
 from toolrun.endpoint.failures import Failure
 from toolrun.endpoint.transport import Response
@@ -176,15 +176,11 @@ def _drain(chunks: Iterator[bytes], response: "httpx.Response") -> None:
     """
     import socket
 
-    def read_to_end() -> None:
-        with suppress(Failure):
-            deque(chunks, maxlen=0)
-
     if not response.is_closed:
-        reader = threading.Thread(target=read_to_end, daemon=True)
-        reader.start()
-        reader.join(_DRAIN_PATIENCE)
-        if reader.is_alive() and not response.is_closed:
-            with suppress(OSError):
+        reading = background.submit(deque, chunks, 0)
+        try:
+            reading.exception(_DRAIN_PATIENCE)
+        except TimeoutError:
+            with suppress(OSError):  # which TimeoutError is too
                 response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
-            reader.join(_DRAIN_PATIENCE)
+                reading.exception(_DRAIN_PATIENCE)
