@@ -35,7 +35,7 @@ profiles:
       X-Team: ${TEAM:-platform} # filled in from the environment
     extra_body: # merged into every request
       seed: 7
-    # What the endpoint does itself. toolrun does the rest locally.
+    # Features to leave to the endpoint. toolrun stands in for any others.
     native: [strict] # also: namespaces, tool_search, custom_tools, allowed_tools
 
     # Per million tokens. With these, usage shows a cost.

@@ -35,7 +35,7 @@ def _not_found(complaint: str, settings: Settings) -> str:
     if "/v1" in settings.url or "model" in complaint.lower():
         return f'check the base URL, the model "{settings.model}" and --api {settings.api}'
     base = urls.shown(settings.base_url.partition("?")[0].rstrip("/"))
-    return f"many servers expect the base URL to end in /v1; try {base}/v1"
+    return f"the base URL may lack its /v1; try {base}/v1"
 
 
 def _blame_tool(complaint: str, body: RequestBody) -> str | None:

@@ -37,7 +37,7 @@ def batch(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="One prompt a line, or JSON Lines of {id, prompt, bind}; - is stdin."
+            metavar="FILE", help="Lines of text, or of JSON with id, prompt and bind; - is stdin."
         ),
     ],
     output: Annotated[

@@ -39,7 +39,7 @@ def call(
 ) -> None:
     """Run one tool with no model, through the same checks, and print its whole result.
 
-    A KEY=VALUE is text for a string parameter and JSON otherwise. A custom tool also takes its bare input.
+    VALUE is read as JSON, unless the parameter is a string. A custom tool also takes its bare input.
     """
     with time_limit(options.timeout), ExitStack() as stack:
         toolbox = open_toolbox(options, stack, needed=name)

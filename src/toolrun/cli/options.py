@@ -1,4 +1,4 @@
-"""The options that mean the same on every command that takes them."""
+"""The options that several commands share."""
 
 import inspect
 import math

@@ -146,19 +146,19 @@ FORMAT: Keys = {
     "grammar": Key(MAPPING, "Where Chat Completions puts `syntax` and `definition`."),
 }
 HANDLER: Keys = {
-    "shell": Key(TEXT, "A bash script, or one for the program on its #! line. It reads $ARG_<NAME>."),
+    "shell": Key(TEXT, "A script that reads $ARG_<NAME>. Bash runs it, unless it starts with #!."),
     "python": Key(TEXT, "file.py:function, package.module:function, or source that defines run."),
-    "mcp": Key(TEXTS, "A namespace's MCP server: a command as a list, or a URL."),
-    "interpreter": Key(TEXT, "The Python to use, as a path or a command."),
+    "mcp": Key(TEXTS, "The URL of a namespace's MCP server, or the words of its command."),
+    "interpreter": Key(TEXT, "A path or a command that starts another Python."),
     "timeout": Key(SECONDS, "Seconds before the call is killed. Default: 120."),
-    "max_output": Key(COUNT, "Characters of the result that the model gets. Default: 50000."),
+    "max_output": Key(COUNT, "A longer result is cut to this many characters. Default: 50000."),
     "env": Key(TEXT_BY_NAME, "Variables to set. ${NAME} takes a value from toolrun's environment."),
     "pass_env": Key(TEXTS, "Secret variables to let through, such as AWS_*."),
     "headers": Key(TEXT_BY_NAME, "HTTP headers for an MCP server's URL."),
     "cwd": Key(TEXT, "The folder to run in, relative to this file. Default: where toolrun was started."),
     "read_only": Key(FLAG, "It changes nothing, so it may run early and beside other such calls."),
     "parallel": Key(FLAG, "It changes things, but may run beside other parallel calls."),
-    "confirm": Key(FLAG, "Ask the user before each call."),
+    "confirm": Key(FLAG, "Each call needs approval."),
     "returns": Key(_one_of("files", "text"), "files: the script prints the paths of files to return."),
 }
 TEST: Keys = {

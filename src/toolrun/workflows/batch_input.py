@@ -1,4 +1,4 @@
-"""A batch's prompts: one a line, or JSON Lines of `{id, prompt, bind}`."""
+"""A batch's prompts, from lines of text or of JSON."""
 
 import io
 import json
