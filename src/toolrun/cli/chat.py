@@ -84,7 +84,7 @@ def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
 
 def _read_line(prompt: str = "") -> str:
     print(prompt, end="", file=sys.stderr, flush=True)
-    line = sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1) if sys.stdin else b""
+    line = sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1)
     if not line:
         raise EOFError
     try:

@@ -61,7 +61,7 @@ class Chat:
         return finished
 
     def _view(self) -> View:
-        options, on_screen = self.options, bool(sys.stdout and sys.stdout.isatty())
+        options, on_screen = self.options, sys.stdout.isatty()
         if self.interactive and not options.quiet:
             say("")
         quiet = options.quiet or (options.events and on_screen)

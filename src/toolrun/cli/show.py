@@ -14,7 +14,6 @@ from toolrun.config.settings import resolve
 from toolrun.messages import JsonObject
 from toolrun.model import features_of
 from toolrun.tools.offer import Offer
-from toolrun.tools.schema import dotted
 from toolrun.tools.strict import NotStrict, rewrite
 from toolrun.tools.tool import Tool
 from toolrun.wire import load_wire
@@ -68,5 +67,7 @@ def _why_not_strict(offer: Offer, tool: Tool) -> str | None:
     try:
         rewrite(offer.toolbox.parameters(tool), offer.wire.strict_dialect)
     except NotStrict as error:
-        return f"{error.reason} (at {dotted(('parameters', *error.where))})"
-    return offer.not_strict.get(tool.name)
+        return error.reason_and_place
+    if tool.name in offer.over_strict_budget:
+        return "the tools before it use up what this API allows in one request"
+    return None

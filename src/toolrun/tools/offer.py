@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
 from toolrun.tools.builtin import definition_for
-from toolrun.tools.schema import UNPORTABLE_KEYWORDS, dotted, without_keywords
+from toolrun.tools.schema import UNPORTABLE_KEYWORDS, without_keywords
 from toolrun.tools.tool import FREE_TEXT_PARAMETERS, Tool
 from toolrun.tools.toolbox import Toolbox
 from toolrun.wire.ids import short_id
@@ -33,7 +33,7 @@ class Offer:
 
     def __init__(self, toolbox: Toolbox, wire: Wire, features: Features, choice: str = "auto") -> None:
         self.toolbox, self.features, self.wire = toolbox, features, wire
-        self.not_strict: dict[str, str] = {}  # why not, by tool
+        self.over_strict_budget: set[str] = set()
         self._specs: dict[str, ToolSpec] = {}
         self.forced = choice
         tools, allowed = toolbox.tools.values(), toolbox.allowed
@@ -157,10 +157,8 @@ class Offer:
         try:
             rewritten = rewrite(schema, self.wire.strict_dialect)
         except NotStrict as error:
-            self.not_strict[tool.name] = reason = (
-                f"{error.reason} (at {dotted(('parameters', *error.where))})"
-            )
             if tool.strict:
+                reason = error.reason_and_place
                 message = (
                     f"{tool.location}: {tool.name} says strict: true, but cannot be strict, because {reason}"
                 )
@@ -169,7 +167,7 @@ class Offer:
                 ) from None
             return None
         if self.wire.strict_dialect == "anthropic" and not self._budget.admit(rewritten) and not tool.strict:
-            self.not_strict[tool.name] = "the tools before it use up what this API allows in one request"
+            self.over_strict_budget.add(tool.name)
             return None
         return rewritten
 

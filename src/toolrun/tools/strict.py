@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from toolrun.messages import JsonObject
 from toolrun.tools import strict_dialects
-from toolrun.tools.schema import Where, reachable, resolve, type_of, types_of
+from toolrun.tools.schema import Where, dotted, reachable, resolve, type_of, types_of
 from toolrun.tools.strict_dialects import AnthropicBudget
 from toolrun.tools.strict_merge import merge
 
@@ -32,6 +32,10 @@ class NotStrict(Exception):
         super().__init__(reason)
         self.reason = reason
         self.where = where
+
+    @property
+    def reason_and_place(self) -> str:
+        return f"{self.reason} (at {dotted(('parameters', *self.where))})"
 
 
 def rewrite(schema: JsonObject, dialect: Literal["openai", "anthropic"]) -> JsonObject:

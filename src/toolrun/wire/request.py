@@ -101,6 +101,12 @@ def given(**fields: Any) -> JsonObject:
     return {name: value for name, value in fields.items() if value is not None}
 
 
+def text_with_media(text: str, media: list[JsonObject], text_type: str = "text") -> str | list[JsonObject]:
+    """A plain string where that will do, since not every server takes a list of parts."""
+    parts: list[JsonObject] = [{"type": text_type, "text": text}] if text else []
+    return parts + media if media else text
+
+
 def data_url(attachment: Attachment) -> str:
     return f"data:{attachment.media_type};base64,{attachment.data}"
 

@@ -17,6 +17,7 @@ from toolrun.wire.request import (
     flagged_text,
     given,
     is_image,
+    text_with_media,
 )
 
 
@@ -65,8 +66,7 @@ class ChatWire(Wire):
         return [{"role": "system", "content": text}]
 
     def user(self, text: str, attachments: Sequence[Attachment]) -> list[JsonObject]:
-        parts = [_text(text)] if text else []
-        return [{"role": "user", "content": [*parts, *map(_media, attachments)] if attachments else text}]
+        return [{"role": "user", "content": text_with_media(text, [*map(_media, attachments)])}]
 
     def assistant(
         self, text: str, calls: Sequence[SentCall], opaque: Any, features: Features

@@ -17,6 +17,7 @@ from toolrun.wire.request import (
     bearer,
     given,
     is_image,
+    text_with_media,
 )
 
 # This API has no request without a limit.
@@ -128,8 +129,7 @@ def _tool(spec: ToolSpec, eager: bool) -> JsonObject:
 
 
 def _content(text: str, attachments: Sequence[Attachment]) -> str | list[JsonObject]:
-    parts = [{"type": "text", "text": text}] if text else []
-    return [*parts, *map(_media, attachments)] if attachments else text
+    return text_with_media(text, [*map(_media, attachments)])
 
 
 def _media(attachment: Attachment) -> JsonObject:

@@ -17,6 +17,7 @@ from toolrun.wire.request import (
     flagged_text,
     given,
     is_image,
+    text_with_media,
 )
 from toolrun.wire.responses.read import CALL_TYPES, ResponsesReader, text_of
 
@@ -153,8 +154,7 @@ def _reference(spec: ToolSpec) -> JsonObject:
 
 
 def _content(text: str, attachments: Sequence[Attachment]) -> str | list[JsonObject]:
-    parts = [{"type": "input_text", "text": text}] if text else []
-    return [*parts, *map(_media, attachments)] if attachments else text
+    return text_with_media(text, [*map(_media, attachments)], "input_text")
 
 
 def _media(attachment: Attachment) -> JsonObject:
