@@ -1,3 +1,3 @@
 """Run tools written in YAML with any OpenAI- or Anthropic-compatible model."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"

@@ -74,6 +74,12 @@ class History:
         if self._save:
             self._save({"type": "message", **_plain(message), **({"usage": _plain(usage)} if usage else {})})
 
+    def spend(self, usage: Usage) -> None:
+        """Count the tokens of a reply that does not join the conversation."""
+        self.usage = self.usage.plus(usage)
+        if usage != Usage():
+            self._record("usage", usage=_plain(usage))
+
     def answer(self, result: Result) -> None:
         if self._missing and self._results.get(result.call_id, result) is None:
             self._results[result.call_id] = result
@@ -81,7 +87,7 @@ class History:
             if not self._missing:
                 self._append(Message("tool", results=tuple(filter(None, self._results.values()))))
             if self._save:
-                self._save({"type": "result", **_plain(result)})
+                self._save({"type": "result", **_plain(result._replace(output=None))})
 
     def settle(self, status: Status, text: str) -> None:
         """Give every open call this result."""
@@ -138,6 +144,8 @@ class History:
                 self.add(message_from(record), Usage(**record["usage"]) if "usage" in record else None)
             case "result":
                 self.answer(result_from(record))
+            case "usage":
+                self.spend(Usage(**record["usage"]))
             case "reopen":
                 self.reopen()
             case "rewind":

@@ -9,6 +9,9 @@ from typing import BinaryIO
 from toolrun.errors import UsageError
 from toolrun.messages import JsonObject
 
+# After a power cut, some file systems leave NUL bytes where a file had grown.
+_FILLER = b" \t\r\n\0"
+
 
 def open_locked(path: str, flags: int = 0) -> BinaryIO:
     """Open a file to read and append, for this process alone. Raises BlockingIOError if another has it."""
@@ -21,11 +24,13 @@ def open_locked(path: str, flags: int = 0) -> BinaryIO:
     return file
 
 
+def encode(*records: JsonObject) -> bytes:
+    lines = (json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records)
+    return "".join(lines).encode(errors="backslashreplace")
+
+
 def append(file: BinaryIO, *records: JsonObject) -> None:
-    lines = "".join(
-        json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records
-    )
-    rest = memoryview(lines.encode(errors="backslashreplace"))
+    rest = memoryview(encode(*records))
     while rest:
         rest = rest[file.write(rest) :]
 
@@ -36,7 +41,7 @@ def read(path: str) -> Iterator[tuple[int, JsonObject]]:
         for number, line in enumerate(file, 1):
             if (record := _parse(line)) is not None:
                 yield number, record
-            elif line.endswith(b"\n") and line.strip():
+            elif line.endswith(b"\n") and line.strip(_FILLER):
                 raise UsageError(f"{path}:{number}: this line is damaged: it is not a JSON object")
 
 
@@ -71,7 +76,7 @@ def require_version(header: JsonObject, supported: int, path: str) -> None:
 
 def _parse(line: bytes) -> JsonObject | None:
     try:
-        record = json.loads(line)
+        record = json.loads(line.strip(_FILLER))
     except (ValueError, RecursionError):
         return None
     return record if isinstance(record, dict) else None

@@ -90,6 +90,8 @@ def _keep_unusable(reply: Reply, dialogue: Dialogue) -> None:
         history.settle("skipped", "The call was not run: the reply was cut off at the token limit.")
         if not message.calls:
             history.add(Message("user", "(That reply was cut off at the token limit.)", automatic=True))
+    else:
+        history.spend(reply.usage)
 
 
 def _missing_call(reply: Reply, choice: str) -> ToolrunError | None:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -97,10 +98,13 @@ class _Service:
         cancel = Cancel()
         work = partial(self._toolbox.handlers.run, tool, arguments, cancel=cancel)
         async with nullcontext() if tool.handler.read_only or tool.handler.parallel else self._one_at_a_time:
+            running = asyncio.get_running_loop().run_in_executor(self._threads, work)
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+                return await asyncio.shield(running)
             finally:
                 cancel.cancel()  # does something only if the client cancelled the request
+                with anyio.CancelScope(shield=True):  # the next call's turn comes when this one has ended
+                    await asyncio.wait([running])
 
 
 def _object_schema(schema: JsonObject) -> JsonObject:

@@ -36,6 +36,7 @@ class Result(NamedTuple):
     text: str
     attachments: tuple[Attachment, ...] = ()
     loaded: tuple[str, ...] = ()  # deferred tools that join the tool list because of this call
+    output: str | None = None  # the part of `text` that a handler wrote, if one ran. It is not saved.
 
     @property
     def is_error(self) -> bool:

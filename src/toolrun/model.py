@@ -3,17 +3,17 @@
 import random
 import threading
 from collections.abc import Generator, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolrun.config.settings import Settings
 from toolrun.endpoint import adaptations
 from toolrun.endpoint.failures import MAX_WAIT, Failure
 from toolrun.endpoint.replies import read_reply
-from toolrun.endpoint.transport import Transport
+from toolrun.endpoint.transport import Inputs, Request, Transport
 from toolrun.events import Event, Notice, Retry
 from toolrun.explain import explain
 from toolrun.history import History
-from toolrun.messages import Message, Usage
+from toolrun.messages import Message, Result, Usage
 from toolrun.output_schema import OutputSchema
 from toolrun.request_body import RequestBody
 from toolrun.tools.offer import MODES, Offer
@@ -22,6 +22,9 @@ from toolrun.wire import load_wire
 from toolrun.wire.ids import CallIds
 from toolrun.wire.reader import Context, Reader, Reply
 from toolrun.wire.request import Features
+
+if TYPE_CHECKING:
+    from toolrun.endpoint.recording.replay import Replay
 
 # Ordinary text has about 4 characters to a token. Far more means that the server dropped some.
 _SUSPECT_CHARACTERS_PER_TOKEN, _SMALLEST_WINDOW = 12, 500
@@ -40,7 +43,10 @@ class Rules(NamedTuple):
 class Model:
     """One model at one endpoint, with what has been learnt of it. Conversations on many threads share it."""
 
-    def __init__(self, settings: Settings, transport: Transport, key_hint: str = "") -> None:
+    def __init__(
+        self, settings: Settings, transport: Transport, key_hint: str = "", replay: "Replay | None" = None
+    ) -> None:
+        self.replay = replay  # what the transport answers from, if that is a recording
         self.settings, self.transport, self.key_hint = settings, transport, key_hint
         self.wire = load_wire(settings.api)
         self.features = features_of(settings)
@@ -106,7 +112,7 @@ class Dialogue:
         while True:
             request, began = self._request(choice), False
             try:
-                with self._model.transport.send(request) as response:
+                with self._model.transport.send(Request(request, self._inputs)) as response:
                     began = response.status < 300
                     reply = yield from read_reply(response, self._reader(turn))
                 break
@@ -136,6 +142,20 @@ class Dialogue:
 
     def wrote(self, message: Message) -> bool:
         return self._body.is_own(message)
+
+    def recorded_refusal(self, call_id: str) -> Result | None:
+        return self._model.replay.refusal(call_id) if self._model.replay else None
+
+    def _inputs(self) -> Inputs:
+        schema, settings = self.rules.output_schema, self._settings
+        return Inputs(
+            settings.model,
+            settings.system,
+            schema.schema if schema else None,
+            self.rules.choice,
+            self._toolbox.definitions(),
+            self.history.messages,
+        )
 
     def _body_for(self, offer: Offer) -> RequestBody:
         return RequestBody(self._settings, offer, self.history, self.rules.output_schema)
@@ -183,6 +203,7 @@ class Dialogue:
         if (
             _SMALLEST_WINDOW < read < sent / _SUSPECT_CHARACTERS_PER_TOKEN
             and not self._model.truncation_reported
+            and not self._model.replay  # its counts are those of another request
         ):
             self._model.truncation_reported = True
             yield Notice(

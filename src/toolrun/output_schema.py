@@ -21,11 +21,11 @@ class Mismatch(Exception):
 
 class OutputSchema:
     def __init__(self, schema: JsonObject) -> None:
-        self._schema = {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
+        self.schema = {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
         self._strict_forms: dict[str, JsonObject | None] = {}
         self.instruction = (
             "Your final answer must be JSON that matches this schema, with no other text:\n"
-            + json.dumps(self._schema, ensure_ascii=False)
+            + json.dumps(self.schema, ensure_ascii=False)
         )
 
     @classmethod
@@ -60,12 +60,12 @@ class OutputSchema:
 
         # A local server that enforces a format can no longer call a tool.
         combines = not has_tools or features & {"strict", "output_schema_with_tools"}
-        if not ("output_schema" in features and combines and self._schema.get("type") == "object"):
+        if not ("output_schema" in features and combines and self.schema.get("type") == "object"):
             return None
         if wire.strict_dialect not in self._strict_forms:
             self._strict_forms[wire.strict_dialect] = None
             with suppress(NotStrict):
-                self._strict_forms[wire.strict_dialect] = rewrite(self._schema, wire.strict_dialect)
+                self._strict_forms[wire.strict_dialect] = rewrite(self.schema, wire.strict_dialect)
         return self._strict_forms[wire.strict_dialect]
 
     def parse(self, answer: str) -> Any:
@@ -83,7 +83,7 @@ class OutputSchema:
         except ValueError as error:
             raise Mismatch(f"it is not JSON: {error}") from None
         if self._strict_forms.get("openai"):
-            value = without_strict_nulls(self._schema, value)
-        if problems := check(self._schema, value, closed=False):
+            value = without_strict_nulls(self.schema, value)
+        if problems := check(self.schema, value, closed=False):
             raise Mismatch("; ".join(problems))
         return value

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Generator, Iterator, Sequence
+from concurrent import futures
 from contextlib import closing
 from functools import cache
 from importlib import import_module
@@ -22,6 +23,7 @@ from toolrun.tools.toolbox import BrokenTool, Refused
 from toolrun.wire.reader import Reply, join, parsed_arguments
 
 MAX_TOGETHER = 16
+_STOP_PATIENCE = 1.5  # seconds
 _INTERRUPTED = "The call was interrupted while it ran. It may have had effects."
 
 
@@ -35,6 +37,7 @@ class _Job:
         self.output: Output | None = None
         self.found: tuple[str, ...] = ()  # by a local search
         self.seconds = 0.0
+        self.future: futures.Future[None] | None = None
 
 
 class Schedule:
@@ -51,10 +54,20 @@ class Schedule:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for job in list(self._running.values()):
-            self._history.answer(self._result(job))
-        self.stop()
-        self._history.settle("skipped", "The call was not run: the run was interrupted.")
+        try:
+            self._interrupt()
+        finally:
+            for job in self._running.values():
+                self._history.answer(self._result(job))
+            self._history.settle("skipped", "The call was not run: the run was interrupted.")
+
+    def _interrupt(self) -> None:
+        """Stop the calls that are running, and wait a moment for what they have printed."""
+        stopped = [job for job in self._running.values() if not job.output]
+        for job in stopped:
+            job.cancel.cancel()
+        if self._history.open_calls:
+            futures.wait([job.future for job in stopped if job.future], _STOP_PATIENCE)
 
     def stop(self) -> None:
         """Stop the calls that are running, and drop their results."""
@@ -93,6 +106,10 @@ class Schedule:
         early = self._keep_early(calls)
         denied, unapproved = False, ""
         for call in (call for call in calls if call.id not in early):
+            if recorded := self._dialogue.recorded_refusal(call.id):
+                self._history.answer(recorded := recorded._replace(loaded=self._loads(call)))
+                yield result_event(self._turn, call, recorded)
+                continue
             try:
                 checked = self._check(call)
             except Refused as refusal:
@@ -134,6 +151,8 @@ class Schedule:
         tool = self._dialogue.offer.find(started.name)
         if not (tool and tool.handler and tool.handler.read_only and not tool.handler.confirm):
             return None
+        if self._dialogue.recorded_refusal(started.id):
+            return None
         # With interleaved calls, these two may be only the start of the arguments.
         unfinished = text.strip() in ("", "{}") and tool.parameters.get("properties")
         if unfinished or sum(not job.output for job in self._running.values()) >= self._capacity:
@@ -158,7 +177,7 @@ class Schedule:
 
     def _start(self, checked: CheckedCall) -> Event:
         job = self._running[checked.call.id] = _Job(checked)
-        background.submit(self._work, job)
+        job.future = background.submit(self._work, job)
         return events.CallRunning(self._turn, job.call.id, job.call.name)
 
     def _work(self, job: _Job) -> None:
@@ -201,12 +220,13 @@ class Schedule:
             )
 
     def _result(self, job: _Job) -> Result:
-        if not (output := job.output):
-            return Result(job.call.id, "interrupted", _INTERRUPTED)
+        output = job.output or Output("", is_error=True, own="")
+        if output.is_error and job.cancel.cancelled:
+            printed = f" Its output so far:\n{output.own}" if output.own else ""
+            return Result(job.call.id, "interrupted", _INTERRUPTED + printed)
         status: Status = "error" if output.is_error else "ok"
-        return Result(
-            job.call.id, status, output.text, output.attachments, job.found or self._loads(job.call)
-        )
+        loaded = job.found or self._loads(job.call)
+        return Result(job.call.id, status, output.text, output.attachments, loaded, output.own)
 
     def _not_run(self, call: Call, status: Status, reason: str) -> CallResult:
         mask = self._dialogue.offer.toolbox.secrets.mask

@@ -8,10 +8,11 @@ from typing import BinaryIO, NamedTuple
 
 from toolrun import jsonlines
 from toolrun.errors import UsageError
+from toolrun.folders import data_folder
 from toolrun.history import OUTCOME_UNKNOWN, History
 from toolrun.messages import JsonObject
 
-VERSION = 1
+VERSION = 2
 _SUFFIX = ".jsonl"
 _TITLE_LENGTH = 100
 
@@ -28,9 +29,7 @@ class SessionInfo(NamedTuple):
 
 
 def folder() -> str:
-    from platformdirs import user_data_dir
-
-    return os.path.join(user_data_dir("toolrun"), "sessions")
+    return os.path.join(data_folder(), "sessions")
 
 
 def saved() -> Iterator[SessionInfo]:

@@ -270,3 +270,14 @@ def test_a_held_call_runs_only_in_its_folder_and_on_the_record(toolrun, server):
     assert "--no-save" in toolrun("once", "-c", "-y", "--no-save", code=2).stderr
     assert "is not run: risky" in toolrun("once", "-c", "-y", stdin="piped again", code=0).stderr
     assert not list(toolrun.cwd.rglob("ran"))
+
+
+@pytest.mark.parametrize("filler", [b"\0" * 4096 + b"\n", b"\0" * 100])
+def test_nul_bytes_between_two_records_are_no_damage(toolrun, server, filler):
+    server.script("One", "Two")
+    toolrun("once", "first", code=0)
+    (file,) = (toolrun.data / "toolrun/sessions").iterdir()
+    file.write_bytes(b"".join(filler + line for line in file.read_bytes().splitlines(True)).lstrip(filler))
+
+    assert toolrun("once", "-c", "second", code=0).stdout == "Two\n"
+    assert (server.last.user_texts, server.last.assistant_texts) == (["first", "second"], ["One"])

@@ -99,7 +99,9 @@ def test_the_examples_of_stored_files_can_be_read(toolrun, server):
 
     assert "23 degrees in Oslo" in toolrun("sessions", "show", "abc", code=0).stdout
     assert toolrun("once", "-q", "--replay", "recording.jsonl", "Hello") == (0, "Hi.\n", "")
-    assert toolrun("batch", "prompts.jsonl", "-o", "results.jsonl", "--json").json["skipped"] == 1
+    assert (
+        toolrun("batch", "prompts.jsonl", "-o", "results.jsonl", "-m", "local", "--json").json["skipped"] == 1
+    )
 
 
 def test_every_variable_that_switches_on_tests_is_listed():

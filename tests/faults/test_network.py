@@ -250,20 +250,59 @@ def test_a_key_that_the_server_quotes_is_not_shown(toolrun, server):
     assert "a-key-for-this-test" not in run.stdout + run.stderr
 
 
-def test_a_proxy_is_used_unless_the_host_is_exempt(toolrun, server):
+# No test resolves this name: only a proxy on loopback is asked for it.
+BEHIND_PROXY = ["--base-url", "http://model.test/v1"]
+
+
+def test_a_proxy_is_used_and_its_errors_name_it(toolrun, server):
+    toolrun.config(retries=0)
+    server.script("From the proxy", error(503, "No route."))
+    toolrun.env["HTTP_PROXY"] = f"http://user:pass@127.0.0.1:{server.port}"
+
+    assert toolrun("once", *BEHIND_PROXY, "go", code=0).stdout == "From the proxy\n"
+    assert server.last.path == "http://model.test/v1/chat/completions"
+    assert server.last.headers["proxy-authorization"] == "Basic dXNlcjpwYXNz"
+    message = toolrun("once", *BEHIND_PROXY, "go", code=3).stderr
+    assert f"through the proxy http://user:***@127.0.0.1:{server.port} returned 503" in message
+
+
+def test_a_proxy_that_is_down_is_named(toolrun, dead_url):
+    toolrun.config(retries=0)
+    proxy = dead_url.removesuffix("/v1")
+
+    run = toolrun("once", *BEHIND_PROXY, "go", env={"ALL_PROXY": proxy}, code=3)
+
+    assert f"through the proxy {proxy} could not connect" in run.stderr
+
+
+def test_a_host_in_no_proxy_is_reached_directly(toolrun, server, dead_url):
+    resolver = (
+        "import socket\nreal = socket.getaddrinfo\nsocket.getaddrinfo = lambda _, *a: real('127.0.0.1', *a)"
+    )
+    site = toolrun.write("site/sitecustomize.py", resolver).parent
+    server.script("Direct")
+    env = {"HTTP_PROXY": dead_url, "NO_PROXY": "model.test", "PYTHONPATH": site}
+
+    run = toolrun("once", "--base-url", server.url.replace("127.0.0.1", "model.test"), "go", env=env, code=0)
+
+    assert run.stdout == "Direct\n"
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost", "LOCALHOST", "127.1", "0.0.0.0"])
+def test_loopback_never_uses_a_proxy(toolrun, server, host):
+    server.script("Direct")
     with Server() as proxy:
-        proxy.script("From the proxy")
-        server.script("Direct")
-        toolrun.env["HTTP_PROXY"] = f"http://user:pass@127.0.0.1:{proxy.port}"
+        env = {"HTTP_PROXY": proxy.url, "all_proxy": "socks5://[", "NO_PROXY": "[,::"}
 
-        assert toolrun("once", "go", code=0).stdout == "From the proxy\n"
-        assert toolrun("once", "go", env={"NO_PROXY": "127.0.0.1"}, code=0).stdout == "Direct\n"
-        assert proxy.last.path == f"{server.url}/chat/completions"
-        assert proxy.last.headers["proxy-authorization"] == "Basic dXNlcjpwYXNz"
+        run = toolrun("once", "--base-url", server.url.replace("127.0.0.1", host), "go", env=env, code=0)
+
+        assert (run.stdout, proxy.requests) == ("Direct\n", [])
 
 
-def test_an_unusable_proxy_is_a_usage_error(toolrun):
-    assert "proxy" in failed(toolrun("once", "go", env={"HTTP_PROXY": "ftp://127.0.0.1:1"}, code=2))
+def test_an_unusable_proxy_is_a_usage_error(toolrun, dead_url):
+    env = {"HTTP_PROXY": dead_url.replace("http", "ftp")}
+
+    assert "proxy" in failed(toolrun("once", *BEHIND_PROXY, "go", env=env, code=2))
 
 
 def test_a_password_in_the_url_is_sent_but_not_shown(toolrun, server):

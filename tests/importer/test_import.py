@@ -2,6 +2,8 @@ import contextlib
 import json
 import random
 import re
+import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -341,3 +343,16 @@ def test_mangled_json_is_imported_or_refused_and_never_crashes(tmp_path):
 
     assert all(load_tools([str(folder)]) for folder in tmp_path.iterdir())
     assert len(list(tmp_path.iterdir())) > 200
+
+
+def test_an_import_that_is_killed_while_it_writes_leaves_no_part_of_a_file(toolrun):
+    toolrun.write("tools.json", json.dumps([{"name": "a"}, {"name": "b", "description": "long " * 2000}]))
+    # The limit on a file's size kills it in the middle of the second file.
+    dying = "from signal import *; signal(SIGXFSZ, SIG_DFL); from toolrun.__main__ import main; main()"
+    limited = ["sh", "-c", 'ulimit -c 0; ulimit -f 2; exec "$@"', "sh", sys.executable, "-B", "-c", dying]
+
+    assert toolrun("import", "tools.json", command=limited).code == -signal.SIGXFSZ
+
+    assert [tool["name"] for tool in toolrun("list", "--json", code=0).json["tools"]] == ["a"]
+    toolrun("import", "tools.json", code=0)
+    assert [tool["name"] for tool in toolrun("list", "--json", code=0).json["tools"]] == ["a", "b"]

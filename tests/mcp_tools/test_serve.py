@@ -84,6 +84,21 @@ def test_only_and_bind_narrow_what_is_offered_and_changes_take_turns(toolrun):
     talk(toolrun, conversation, "--only", "crm.*", "--bind", "user=ada")
 
 
+def test_the_next_call_waits_until_a_cancelled_one_has_ended(toolrun):
+    toolrun.tool("first", "trap 'sleep 0.3; echo ended >> log; exit' TERM; touch started; sleep 600 & wait")
+    toolrun.tool("second", "echo second >> log")
+
+    async def conversation(client):
+        first = asyncio.ensure_future(client.call_tool("first"))
+        await asyncio.to_thread(eventually, lambda: toolrun.read("started") == "")
+        first.cancel()
+        await client.call_tool("second")
+
+    talk(toolrun, conversation)
+
+    assert toolrun.read("log") == "ended\nsecond\n"
+
+
 @pytest.mark.parametrize("ending", ["cancel", "hang up", "terminate"])
 def test_a_running_handler_is_stopped_and_stdout_is_only_the_protocol(toolrun, ending):
     toolrun.tool("wait", "echo noise; touch started; sleep 600")

@@ -13,6 +13,7 @@
     assert process.finish().code == 130
     assert toolrun.leftovers() == []
 
+The folder's tools.d is trusted.
 A traceback on stderr fails the test, as does an exit code other than `code`, when that is given.
 """
 
@@ -30,6 +31,7 @@ import psutil
 import yaml
 
 from support.replies import PATIENCE
+from toolrun.trust import TrustList
 
 COMMAND = [sys.executable, "-m", "toolrun"]
 MARK = "TOOLRUN_TEST_OWNER"  # every descendant inherits it, also one that has left its process group
@@ -104,6 +106,7 @@ class Toolrun:
             MARK: f"{os.getpid()}-{id(self)}",
         }
         self._opened = contextlib.ExitStack()
+        TrustList(str(self.data / "toolrun")).add(str(self.cwd / "tools.d"))
 
     def __call__(self, *arguments, stdin=None, code=None, timeout=PATIENCE, **options):
         piped = isinstance(stdin, str | bytes)

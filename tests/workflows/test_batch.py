@@ -136,7 +136,7 @@ def test_line_numbers_are_not_trusted_after_the_input_was_edited(toolrun, server
     toolrun("batch", "in.txt", "-o", "out.jsonl", code=0)
     toolrun.write("in.txt", "inserted\na\nb\n")
 
-    assert "another prompt" in toolrun("batch", "in.txt", "-o", "out.jsonl", code=2).stderr
+    assert "the prompt, for 3 ids" in toolrun("batch", "in.txt", "-o", "out.jsonl", code=2).stderr
     assert len(server.requests) == 3
 
 
@@ -268,15 +268,6 @@ def test_another_format_is_not_sent_as_prompts(toolrun, server, name, content, c
     assert server.requests == []
 
 
-def test_a_changed_prompt_under_a_finished_id_is_mentioned(toolrun, server):
-    server.script(echo)
-    toolrun("batch", "-", "-o", "out.jsonl", stdin=rows({"id": "a", "prompt": "old"}), code=0)
-
-    run = toolrun("batch", "-", "-o", "out.jsonl", stdin=rows({"id": "a", "prompt": "new"}), code=0)
-
-    assert "prompts have changed: a" in run.stderr
-
-
 def test_a_row_cannot_rebind_what_the_flag_has_bound(toolrun):
     toolrun.tool("order", "true", {"id": "integer"})
     piped = rows({"prompt": "go", "bind": {"id": 7}}, {"prompt": "go", "bind": {"idd": 7}})
@@ -309,3 +300,67 @@ def test_a_stopped_batch_sends_nothing_more(toolrun, server):
     process.terminate()
 
     assert (process.finish().code, len(server.requests), toolrun.leftovers()) == (143, 4, [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "named"),
+    [
+        (["-m", "two"], "the model (from mock to two), for 2 ids: 1, 2"),
+        (["-s", "Be brief."], "the system prompt"),
+        (["--bind", "text=x"], "the binds"),
+        (["--output-schema", "schema.json"], "the output schema"),
+        (["-a", "schema.json"], "the attachments"),
+    ],
+)
+def test_a_rerun_with_other_settings_says_what_has_changed(toolrun, server, notes, flags, named):
+    toolrun.write("in.txt", "a\nb\n")
+    toolrun.write("schema.json", '{"type": "integer"}')
+    server.script("1", "1", "2", "2")
+    batch = ["batch", "in.txt", "-o", "out.jsonl", "-j", "1", "--json"]
+    toolrun(*batch, code=0)
+    first = toolrun.read("out.jsonl")
+
+    assert named in toolrun(*batch, *flags, code=2).stderr
+    assert toolrun(*batch, *flags, "--changed", "keep", code=0).json["skipped"] == 2
+    assert (toolrun.read("out.jsonl"), len(server.requests)) == (first, 2)
+
+    toolrun(*batch, *flags, "--changed", "redo", code=0)
+    model = "two" if "-m" in flags else "mock"
+    assert [(str(line["answer"]), line["model"]) for line in results(toolrun).values()] == [("2", model)] * 2
+    assert toolrun(*batch, *flags, code=0).json["skipped"] == 2
+
+
+def test_only_the_rows_that_have_changed_are_redone(toolrun, server, notes):
+    before = [{"id": n, "prompt": "same", "bind": {"text": "x"}} for n in range(3)]
+    server.script(then=echo)
+    toolrun("batch", toolrun.write("in.jsonl", rows(*before)), "-o", "out.jsonl", code=0)
+    toolrun.write(
+        "in.jsonl", rows(before[0], before[1] | {"prompt": "new"}, before[2] | {"bind": {"text": "y"}})
+    )
+
+    run = toolrun("batch", "in.jsonl", "-o", "out.jsonl", "--changed", "redo", "--json", code=0)
+
+    assert (run.json["skipped"], run.json["succeeded"], results(toolrun)[1]["answer"]) == (1, 2, "Re: new")
+
+
+@pytest.mark.parametrize("option", ["-p", "-m"])
+def test_a_batch_takes_one_profile_and_one_model(toolrun, server, option):
+    toolrun.config(profiles={"a": {"model": "a"}, "b": {"model": "b"}})
+    server.script("Done")
+
+    run = toolrun("batch", "-", "-o", "out.jsonl", option, "a", option, "b", stdin="go", code=2)
+
+    assert "more than once (a, b)" in run.stderr
+    toolrun("once", option, "a", option, "b", "go", code=0)
+    assert server.last.json["model"] == "b"
+
+
+@pytest.mark.parametrize("rewritten", ["", "other\n" * 9000, "half a li"], ids=len)
+def test_the_input_counts_as_it_was_at_the_start(toolrun, server, rewritten):
+    prompts = [f"{number} {'x' * 5000}" for number in range(20)]
+    toolrun.write("in.txt", "\n".join(prompts))
+    server.script(then=lambda request: toolrun.write("in.txt", rewritten) and echo(request))
+
+    toolrun("batch", "in.txt", "-o", "out.jsonl", "-j", "1", code=0)
+
+    assert [line["answer"] for line in results(toolrun).values()] == [f"Re: {each}" for each in prompts]

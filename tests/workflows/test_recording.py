@@ -4,7 +4,7 @@ import stat
 from pathlib import Path
 
 import pytest
-from support.server import Reply, call, error
+from support.server import Cut, Gate, Reply, Tokens, call, error
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/recording-v1.jsonl"
 
@@ -42,8 +42,8 @@ def test_a_replay_says_once_where_a_request_differs(toolrun, server):
 
     assert warnings == [
         f"warning: request {number} differs from the recorded one at "
-        f'messages[{at}].content: it was "old", and is now "new"'
-        for number, at in [(2, 2), (3, 4)]
+        f'the output of call call_{number - 1}_0: it was "old", and is now "new"'
+        for number in (2, 3)
     ]
     strict = toolrun("once", "go", "--replay", "run.jsonl", "--strict-replay", code=3)
     assert "error: request 2 differs" in strict.stderr
@@ -56,6 +56,88 @@ def test_a_run_that_gets_no_reply_keeps_the_earlier_recording(toolrun, server):
     toolrun("once", "go", "--record", "run.jsonl", code=3)
 
     assert toolrun("once", "go", "--replay", "run.jsonl", code=0).stdout == "Done\n"
+
+
+@pytest.mark.parametrize("reply", [Reply([Gate(), "late"]), Cut("A reply that breaks off", "A re")])
+def test_a_run_that_gets_half_a_reply_keeps_the_earlier_recording(toolrun, server, reply):
+    toolrun.config(retries=0)
+    server.script("Done", reply)
+    toolrun("once", "go", "--record", "run.jsonl", code=0)
+    good = toolrun.read("run.jsonl")
+
+    toolrun("once", "go", "--record", "run.jsonl", "--idle-timeout", "0.3", code=3)
+
+    assert toolrun.read("run.jsonl") == good
+
+
+def test_a_replay_with_another_prompt_gives_no_answer(toolrun, server, api):
+    toolrun.write("notes.txt", "old")
+    server.script("Paris")
+    toolrun("once", "capital of France", "-a", "notes.txt", "--record", "run.jsonl", code=0)
+
+    run = toolrun("once", "capital of Peru", "-a", "notes.txt", "--replay", "run.jsonl", code=3)
+
+    assert (run.stdout, "France" in run.stderr, "Peru" in run.stderr) == ("", True, True)
+    toolrun.write("notes.txt", "new")
+    toolrun("once", "capital of France", "-a", "notes.txt", "--replay", "run.jsonl", code=3)
+
+
+def test_a_later_prompt_of_a_chat_is_not_answered_without_the_earlier_ones(toolrun, server):
+    server.script("Paris", "Two million")
+    toolrun("chat", "--record", "run.jsonl", stdin="France?\nHow many?\n", code=0)
+
+    assert toolrun("once", "How many?", "--replay", "run.jsonl", code=3).stdout == ""
+
+
+def test_a_replay_refuses_again_what_was_refused(toolrun, server):
+    toolrun.tool("risky", "touch ran", confirm=True)
+    server.script(call("risky"), "Done")
+    terminal = toolrun.terminal("once", "go", "--record", "run.jsonl")
+    terminal.wait_for("Run it?")
+    terminal.send("n not today\r")
+    assert terminal.finish().code == 0
+
+    for flags in ([], ["--yes"]):
+        run = toolrun("once", "go", "--replay", "run.jsonl", "--strict-replay", "--json", *flags, code=0)
+
+        assert (run.json["calls"][0]["status"], toolrun.read("ran")) == ("denied", None)
+        assert "not today" in run.json["calls"][0]["result"]
+
+
+def test_a_recording_holds_none_of_toolruns_own_fields_or_wording(toolrun, server, api):
+    toolrun.tool("fail", "echo oops; exit 1")
+    toolrun.write("schema.json", '{"type": "integer"}')
+    server.script(call("fail"), "one", "1")
+
+    toolrun("once", "go", "--output-schema", "schema.json", "--record", "run.jsonl", code=0)
+
+    text = toolrun.read("run.jsonl")
+    assert "oops" in text
+    assert [
+        words for words in ("exited", "must be JSON", "does not match", "stream_options") if words in text
+    ] == []
+
+
+def test_a_recording_grows_linearly(toolrun, server):
+    toolrun.tool("read", python="def run():\n    return 'x' * 1000")
+    sizes = []
+    for turns in (20, 80):
+        server.script(*[call("read")] * turns, "Done")
+        toolrun("once", "go " * 1000, "--max-turns", "99", "--record", "run.jsonl", code=0)
+        sizes.append(len(toolrun.read("run.jsonl")))
+
+    assert sizes[1] < 4 * sizes[0]
+    toolrun("once", "go " * 1000, "--max-turns", "99", "--replay", "run.jsonl", "--strict-replay", code=0)
+
+
+def test_a_result_that_has_grown_is_not_taken_for_a_cut_prompt(toolrun, server):
+    toolrun.tool("read", "cat value")
+    toolrun.write("value", "short")
+    server.script(call("read"), Reply("Done", usage=Tokens(input=600)))
+    toolrun("once", "go", "--record", "run.jsonl", code=0)
+    toolrun.write("value", "long " * 9000)
+
+    assert "was cut" not in toolrun("once", "go", "--replay", "run.jsonl", code=0).stderr
 
 
 def test_a_chat_replays_until_its_recording_ends(toolrun, server, offline):

@@ -10,10 +10,11 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from toolrun import __version__
-from toolrun.cli.output import prepare_streams, print_json, report
+from toolrun import __version__, signals
+from toolrun.cli.output import has_concluded, prepare_streams, print_event, print_json, report
 from toolrun.errors import ExitCode, Stopped, ToolrunError, UsageError
-from toolrun.signals import raise_on_signals
+from toolrun.events import Finished
+from toolrun.ui import jsonl
 
 # Summaries stand here so that `toolrun --help` imports no command.
 COMMANDS = {
@@ -23,6 +24,7 @@ COMMANDS = {
     "demo": ("demo", "Watch a recorded model run real tools."),
     "init": ("init", "Start a tools.d folder, or a configuration file."),
     "import": ("import_", "Write tool files from Python or JSON."),
+    "trust": ("trust", "Let runs use a tools.d folder without naming it."),
     "validate": ("validate", "Check tool files offline."),
     "test": ("test", "Run the tests in tool files."),
     "list": ("list_", "List the tools and their token cost."),
@@ -88,12 +90,12 @@ def toolrun(
 
 def main() -> NoReturn:
     prepare_streams()
-    raise_on_signals()
+    signals.raise_on_signals()
     try:
         exit_code = _run(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
-        exit_code = 128 + signal.SIGPIPE
+        exit_code = signals.pending.exit_code if signals.pending else 128 + signal.SIGPIPE
     except OSError as error:
         report(ToolrunError(f"{error.filename or 'cannot write the output'}: {error.strerror or error}"))
         exit_code = ExitCode.FAULTS
@@ -138,14 +140,13 @@ def _usage_hint(message: str, command: str, arguments: list[str]) -> str:
 
 def _fail(error: ToolrunError | Stopped, arguments: list[str]) -> int:
     """Report a failure, also in the form that a script asked for."""
-    from toolrun.events import Finished
-    from toolrun.ui import jsonl
-
     report(error)
+    if has_concluded():
+        return error.exit_code
     flags = list(takewhile("--".__ne__, arguments))
     finished = Finished(0, None, error.exit_code, error.message, error.hint)
     if "--events" in flags:
-        jsonl.print_event(finished)
+        print_event(finished)
     elif {"--json", "--format=json"} & {*flags, *map("=".join, pairwise(flags))}:
         print_json(jsonl.document(finished))
     return error.exit_code

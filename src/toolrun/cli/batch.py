@@ -10,9 +10,9 @@ import typer
 from toolrun.agent import Agent
 from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
-from toolrun.cli.output import print_json, report, say, warn
+from toolrun.cli.output import print_json, report, say
 from toolrun.cli.prompt import compose, read_inputs
-from toolrun.cli.setup import approvals_for, layers_for, load_toolbox
+from toolrun.cli.setup import approvals_for, ask_for_trust, layers_for, load_toolbox, read_tools
 from toolrun.errors import ExitCode, Stopped, UsageError
 from toolrun.events import Event, Finished, Notice, Retry
 from toolrun.handlers import Handlers
@@ -23,15 +23,27 @@ from toolrun.signals import time_limit
 from toolrun.ui import jsonl
 from toolrun.ui.progress import Meter
 from toolrun.ui.summary import retrying, shorten, tokens
-from toolrun.workflows.batch import Batch, Shard
+from toolrun.workflows.batch import Batch, OnChange, Shard
 from toolrun.workflows.batch_input import BatchInput, Row
+from toolrun.workflows.batch_origin import Origins
 from toolrun.workflows.batch_output import BatchOutput
 
 app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, CONTROL, "json", "quiet", "verbose")
+@takes(
+    ENDPOINT,
+    "system",
+    "attach",
+    "output_schema",
+    TOOLS,
+    CONTROL,
+    "json",
+    "quiet",
+    "verbose",
+    only_once=("profile", "model"),
+)
 def batch(
     options: Options,
     file: Annotated[
@@ -50,6 +62,12 @@ def batch(
         str,
         typer.Option("--shard", metavar="K/N", help="Run every Nth row, from the Kth on. K counts from 1."),
     ] = "1/1",
+    changed: Annotated[
+        OnChange | None,
+        typer.Option(
+            metavar="redo|keep", help="What to do with a result whose prompt or settings have changed."
+        ),
+    ] = None,
 ) -> None:
     """Run many prompts at once, and write each result as it finishes.
 
@@ -61,14 +79,11 @@ def batch(
     with time_limit(options.timeout), ExitStack() as stack:
         source, results = BatchInput(file, stack), stack.enter_context(closing(BatchOutput(output)))
         files = read_inputs(attached, options._replace(no_stdin="-" not in attached), has_prompt=True)
-        plan = Batch(_agent(options, stack), source, results, part)
-        if plan.changed:
-            ids = shorten(", ".join(plan.changed))
-            warn(
-                f"these ids are skipped although their prompts have changed: {ids}; a new -o runs them again"
-            )
+        agent = _agent(options, stack)
+        origins = Origins(agent, files)
+        plan = Batch(agent, source, results, origins, part, changed)
         with Meter(len(plan.to_run), options.quiet) as meter:
-            stop = _run(plan, files, results, meter, jobs, options.quiet)
+            stop = _run(plan, files, origins, results, meter, jobs, options.quiet)
     exit_code = stop.exit_code if stop else ExitCode.FAULTS if meter.failed else ExitCode.OK
     counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
     if stop:
@@ -88,7 +103,13 @@ def batch(
 
 
 def _run(
-    plan: Batch, files: list[str | Attachment], results: BatchOutput, meter: Meter, jobs: int, quiet: bool
+    plan: Batch,
+    files: list[str | Attachment],
+    origins: Origins,
+    results: BatchOutput,
+    meter: Meter,
+    jobs: int,
+    quiet: bool,
 ) -> Stopped | None:
     def listen(event: Event) -> None:
         if isinstance(event, Notice):
@@ -97,7 +118,7 @@ def _run(
             meter.log(retrying(event))
 
     def done(row: Row, finished: Finished) -> None:
-        results.write(row, jsonl.document(finished))
+        results.write(row, origins.of(row), jsonl.document(finished))
         meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
         if finished.error and not quiet:
             meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
@@ -112,8 +133,9 @@ def _run(
 def _agent(options: Options, stack: ExitStack) -> Agent:
     layers, secrets = layers_for(options), Secrets(os.environ)
     rules = rules_for(options, layers)
+    tools = read_tools(layers, options.quiet, ask_for_trust)
     model = Connector(options, stack, secrets, say).connect(layers)
-    toolbox = load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet)
+    toolbox = load_toolbox(layers, tools, stack.enter_context(Handlers(secrets)), secrets)
     agent = Agent(model, toolbox, History(), approvals_for(options, toolbox), rules)
     agent.check()
     return agent

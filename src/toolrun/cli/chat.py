@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from toolrun import attachments, session
+from toolrun import attachments, session, signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, Options, takes
@@ -41,10 +41,16 @@ def chat(
         commands = Commands(talk)
         if talk.interactive and not options.quiet:
             _greet(talk, commands)
-        _converse(talk, commands, prompt)
+        try:
+            _converse(talk, commands, prompt)
+            exit_code = 0 if talk.interactive else talk.last_failure
+        except Stopped as stop:
+            if not options.json:  # which has the answers so far to print
+                raise
+            report(stop)
+            exit_code = stop.exit_code
         if talk.interactive and workspace.session.id and not options.quiet:
             say(f"To go on: toolrun chat --resume {workspace.session.id}")
-    exit_code = 0 if talk.interactive else talk.last_failure
     if options.json:
         prompts = [jsonl.document(finished) for finished in talk.finished]
         print_json({"prompts": prompts, "exit_code": exit_code, "session": workspace.session.id})
@@ -55,6 +61,8 @@ def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
     read = _editor(talk, commands) if talk.interactive else _read_line
     while True:
         try:
+            if talk.interactive:
+                signals.carry_on()
             line, first = first or read(), None
             if not commands.run(line) and line.strip():
                 talk.send(line.strip())

@@ -3,14 +3,13 @@
 import sys
 
 from toolrun.cli.once import print_answer
-from toolrun.cli.output import report_failure, say
+from toolrun.cli.output import print_event, report_failure, say
 from toolrun.cli.prompt import compose
 from toolrun.cli.workspace import Workspace
 from toolrun.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
 from toolrun.events import Finished
 from toolrun.messages import Attachment, Message
 from toolrun.signals import time_limit
-from toolrun.ui import jsonl
 from toolrun.ui.view import View, open_view
 from toolrun.workflows.compaction import compact
 
@@ -56,7 +55,7 @@ class Chat:
     def _attempt(self, prompt: Message | None) -> Finished:
         options = self.options
         with time_limit(options.timeout), self._view() as view:
-            finished = self.workspace.run(prompt, view, jsonl.print_event if options.events else None)
+            finished = self.workspace.run(prompt, view, print_event if options.events else None)
         print_answer(finished, options, view)
         return finished
 

@@ -1,7 +1,7 @@
 """From the options to a model: over HTTP, from a local server, or out of a recording."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,8 @@ from toolrun.wire import load_wire
 
 if TYPE_CHECKING:
     from toolrun.endpoint.local import LocalServer
-    from toolrun.endpoint.recording import Recorder, Replay
+    from toolrun.endpoint.recording.recorder import Recorder
+    from toolrun.endpoint.recording.replay import Replay
 
 # What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
 _RECORDED = (
@@ -46,20 +47,21 @@ class Connector:
         self._recorder: Recorder | None = None
         self._options, self._stack, self._secrets, self._log = options, stack, secrets, log
         self._local: dict[str, LocalServer] = {}
+        self._connections: dict[Hashable, Http] = {}  # models at one endpoint share them
         if options.local and options.base_url:
             raise UsageError("--local starts its own server, so it cannot go with --base-url")
         if options.strict_replay and not options.replay:
             raise UsageError("--strict-replay needs --replay FILE")
         if options.record or options.replay:
-            from toolrun.endpoint import recording
+            from toolrun.endpoint.recording import recorder, replay
 
             if options.record and options.replay:
                 raise UsageError("--record and --replay cannot go together")
             if options.replay:
                 warn = None if options.strict_replay else lambda text: log(f"warning: {text}")
-                self.replay = recording.Replay(options.replay, secrets, warn)
+                self.replay = replay.Replay(options.replay, secrets, warn)
             elif options.record:
-                self._recorder = stack.enter_context(closing(recording.Recorder(options.record, secrets)))
+                self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
 
     def connect(self, layers: Layers) -> Model:
         """Nothing is sent yet."""
@@ -68,7 +70,7 @@ class Connector:
         if self.replay:
             _apply_recorded(self.replay.settings, layers)
             settings = resolve(layers)
-            return Model(settings, self._logged(self.replay, settings, {}))
+            return Model(settings, self._logged(self.replay, settings, {}), replay=self.replay)
         settings, credentials = self.endpoint(layers)
         if not settings.model:
             hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
@@ -95,7 +97,11 @@ class Connector:
         headers = (
             load_wire(settings.api).headers(credentials.key, bool(settings.vendor)) | credentials.headers
         )
-        return self._stack.enter_context(closing(Http(settings.url, headers, settings.idle_timeout)))
+        key = (settings.url, tuple(headers.items()), settings.idle_timeout)
+        if key not in self._connections:
+            http = Http(settings.url, headers, settings.idle_timeout)
+            self._connections[key] = self._stack.enter_context(closing(http))
+        return self._connections[key]
 
     def _local_server(self, model: str) -> "LocalServer":
         from toolrun.endpoint.local import serve

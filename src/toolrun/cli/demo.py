@@ -19,7 +19,7 @@ from toolrun.cli.options import Options, takes
 from toolrun.cli.output import say
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import resolve
-from toolrun.endpoint.recording import Replay
+from toolrun.endpoint.recording.replay import Replay
 from toolrun.handlers import Handlers
 from toolrun.history import History
 from toolrun.messages import Message
@@ -59,7 +59,7 @@ def demo(options: Options) -> None:
         shutil.copy(examples.tools_folder() / "_samples/shopping.txt", os.curdir)
         tools = load_tools([str(examples.tools_folder())])
         toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets)), secrets, only=_TOOLS)
-        agent = Agent(Model(settings, replay), toolbox, History(), Approvals(_TOOLS), Rules())
+        agent = Agent(Model(settings, replay, replay=replay), toolbox, History(), Approvals(_TOOLS), Rules())
         view = stack.enter_context(open_view(quiet=False, show_answer=os.isatty(1) and not options.json))
         view(finished := agent.run(Message("user", _PROMPT), view))
     print_outcome(finished, options, view)

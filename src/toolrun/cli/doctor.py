@@ -17,12 +17,14 @@ from toolrun.config import default_path, urls
 from toolrun.config.layers import Layers
 from toolrun.config.settings import VENDORS, Credentials, Settings, endpoint_of
 from toolrun.endpoint.failures import Failure, from_response
+from toolrun.endpoint.replies import whole_body
 from toolrun.errors import ExitCode, UsageError, did_you_mean
 from toolrun.messages import JsonObject
 from toolrun.model import Model
 from toolrun.secrets import Secrets
 from toolrun.signals import time_limit
 from toolrun.tools.load import load_tools
+from toolrun.trust import TrustList
 from toolrun.ui.summary import count
 from toolrun.wire.reader import mapping, objects, string
 from toolrun.workflows.probes import Check, Prober
@@ -160,10 +162,9 @@ class _Examination:
             yield from self._probes(settings, credentials)
 
     def _tool_files(self) -> Check:
+        paths, named = tool_paths(self._layers)
         try:
-            return Check(
-                "tool files", "ok", f"{count(len(load_tools(tool_paths(self._layers)[0])), 'tool')} found"
-            )
+            found = f"{count(len(load_tools(paths)), 'tool')} found"
         except UsageError as error:
             return Check(
                 "tool files",
@@ -171,14 +172,19 @@ class _Examination:
                 error.message.partition("\n")[0],
                 "`toolrun validate` lists every fault",
             )
+        if paths and not named and paths[0] not in TrustList():
+            return Check(
+                "tool files", "note", f"{found}, in a folder that is not trusted", "see `toolrun trust`"
+            )
+        return Check("tool files", "ok", found)
 
     def _listing(self, settings: Settings, credentials: Credentials) -> Iterator[Check]:
         url = urls.request_url(settings.base_url, settings.api, "/models")
         url += "?limit=1000" if settings.api == "messages" and "?" not in url else ""
         began = time.monotonic()
         try:
-            with self._connector.http(settings, credentials).send(None, url) as response:
-                body = b"".join(response.chunks)
+            with self._connector.http(settings, credentials).exchange(url) as response:
+                body = whole_body(response)
         except Failure as failure:
             yield Check("connection", "fault", f"GET {urls.shown(url)} {failure.what}", failure.hint)
             return

@@ -12,6 +12,9 @@ from toolrun.diagnostics import escaped
 from toolrun.errors import ExitCode
 from toolrun.importer import read_source
 from toolrun.importer.folder import Outcome, ToolsFolder
+from toolrun.tools.inventory import inventory
+from toolrun.tools.load import load_files
+from toolrun.ui.inventory import inventory_lines
 
 app = typer.Typer(add_completion=False)
 
@@ -33,7 +36,11 @@ def import_(
     A Python file is run, as any import of it would. No file is overwritten.
     """
     outcomes = show_outcomes(ToolsFolder(folder).write(read_source(source, folder)), options.json)
-    if not options.json and any(outcome.status == "written" for outcome in outcomes):
+    written = [outcome.path for outcome in outcomes if outcome.status == "written" and outcome.path]
+    found = inventory(entry.tool for entry in load_files(written).entries)._replace(tools=[])
+    if lines := inventory_lines(found):
+        say("\n".join(["", "Before you use these files, check what the source chose:", *lines]))
+    if written and not options.json:
         say(f"\nNext, `toolrun validate {shlex.quote(folder)}` shows what is left to write.")
     if any(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(ExitCode.FAULTS)

@@ -1,5 +1,6 @@
 """`toolrun init`: start a tools folder from the examples, or a configuration file."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +10,10 @@ import typer
 from toolrun import examples
 from toolrun.cli.import_ import DEFAULT_FOLDER, Folder, show_outcomes
 from toolrun.cli.options import Options, takes
-from toolrun.cli.output import say
+from toolrun.cli.output import say, warn
+from toolrun.errors import UsageError
 from toolrun.importer.folder import ToolsFolder, create
+from toolrun.trust import TrustList
 
 app = typer.Typer(add_completion=False)
 
@@ -22,7 +25,7 @@ def init(
     config: Annotated[bool, typer.Option("--config", help="Write your configuration file instead.")] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
-    """Write the example tools into tools.d. No file is overwritten."""
+    """Write the example tools into tools.d, and trust that folder if it is new. No file is overwritten."""
     if config:
         from toolrun.config import default_path
 
@@ -32,10 +35,20 @@ def init(
         )
         advice = "Next, name your endpoint and model in that file, and check them with `toolrun doctor`."
     else:
+        is_new = not os.path.lexists(folder)
         show_outcomes(ToolsFolder(folder).copy(examples.tools_folder(), examples.tool_files()), options.json)
+        if is_new:  # one that was there may hold a stranger's files too
+            _trust(folder)
         advice = _next_steps("" if folder == DEFAULT_FOLDER else f" -t {shlex.quote(folder)}")
     if not options.json:
         say(f"\n{advice}")
+
+
+def _trust(folder: str) -> None:
+    try:
+        TrustList().add(folder)
+    except UsageError as error:
+        warn(f"{error.message}; {error.hint}")
 
 
 def _next_steps(tools: str) -> str:

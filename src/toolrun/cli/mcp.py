@@ -7,7 +7,7 @@ import typer
 
 from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import say
-from toolrun.cli.setup import approvals_for, open_toolbox
+from toolrun.cli.setup import approvals_for, ask_for_trust, open_toolbox
 from toolrun.errors import UsageError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
@@ -29,7 +29,9 @@ def serve(options: Options) -> None:
 
     require_sdk()
     with ExitStack() as stack:
-        toolbox = open_toolbox(options, stack)
+        # Under a client, any terminal is the client's.
+        consent = ask_for_trust if sys.stdin.isatty() else lambda folder: None
+        toolbox = open_toolbox(options, stack, consent=consent)
         if not toolbox.tools:
             raise UsageError(
                 "there are no tools to serve", "name a folder by its absolute path, with --tools"

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, PROMPT, SESSIONS, TOOLS, Options, takes
-from toolrun.cli.output import print_json, print_text, report_failure
+from toolrun.cli.output import print_event, print_json, print_text, report_failure
 from toolrun.cli.prompt import read_prompt
 from toolrun.cli.workspace import Workspace
 from toolrun.errors import ExitCode, UsageError
@@ -39,8 +39,8 @@ def once(
         quiet = options.quiet or (options.events and on_screen)
         show_answer = on_screen and not (options.json or options.output_schema)
         with open_view(quiet=quiet, show_answer=show_answer) as view:
-            finished = workspace.run(message, view, jsonl.print_event if options.events else None)
-    print_outcome(finished, options, view)
+            finished = workspace.run(message, view, print_event if options.events else None)
+        print_outcome(finished, options, view)
     raise typer.Exit(finished.exit_code)
 
 

@@ -147,7 +147,7 @@ class Options(NamedTuple):
         str | None, _sessions("--replay", metavar="FILE", help="Answer from a recording, with no network.")
     ] = None
     strict_replay: Annotated[
-        bool, _sessions("--strict-replay", help="Fail if a request is not the recorded one.")
+        bool, _sessions("--strict-replay", help="Fail if a tool or a result is not the recorded one.")
     ] = False
 
     json: Annotated[bool, _output("--json", help="Print one JSON document.")] = False
@@ -158,8 +158,13 @@ class Options(NamedTuple):
     ] = False
 
 
-def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Show typer the named options, and hand them to the command as its one `options` parameter."""
+def takes(
+    *groups: str | Sequence[str], only_once: Sequence[str] = ()
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Show typer the named options, and hand them to the command as its one `options` parameter.
+
+    Of an option that is repeated, the last value counts; for those in `only_once`, it is an error.
+    """
     names = [name for group in groups for name in ([group] if isinstance(group, str) else group)]
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -169,7 +174,7 @@ def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Calla
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
                 default=Options._field_defaults[name],
-                annotation=Options.__annotations__[name],
+                annotation=_repeatable(name) if name in only_once else Options.__annotations__[name],
             )
             for name in names
         ]
@@ -177,6 +182,7 @@ def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Calla
         @wraps(command)
         def run(**given: Any) -> None:
             values = {name: given.pop(name) for name in names}
+            values |= {name: _only_value(name, values[name] or []) for name in only_once}
             # An unset variable in a script must not turn `--replay "$FILE"` into a live run.
             if empty := next(
                 (name for name, value in values.items() if value == "" and name != "system"), None
@@ -189,3 +195,16 @@ def takes(*groups: str | Sequence[str]) -> Callable[[Callable[..., None]], Calla
         return run
 
     return decorate
+
+
+def _repeatable(name: str) -> Any:
+    return Annotated[list[str] | None, Options.__annotations__[name].__metadata__[0]]
+
+
+def _only_value(name: str, values: list[str]) -> str | None:
+    if len(set(values)) > 1:
+        raise UsageError(
+            f"--{name} is given more than once ({', '.join(values)}), and this command takes one",
+            f"run it once for each {name}, with an -o of its own",
+        )
+    return values[0] if values else None

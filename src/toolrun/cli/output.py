@@ -8,8 +8,12 @@ from typing import Any
 
 from toolrun.diagnostics import FileFaults
 from toolrun.errors import Stopped, ToolrunError
+from toolrun.events import Event, Finished
 from toolrun.limits import MB
+from toolrun.ui import jsonl
 from toolrun.ui.text import clean
+
+_concluded = False
 
 
 class _Remarks(io.FileIO):
@@ -43,8 +47,22 @@ def print_text(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
+    global _concluded
+    _concluded = True
     terminal = sys.stdout.isatty()
     print(json.dumps(value, ensure_ascii=terminal, indent=2 if terminal else None), flush=True)
+
+
+def print_event(event: Event) -> None:
+    global _concluded
+    if line := jsonl.line(event):
+        _concluded = isinstance(event, Finished)
+        print(line, flush=True)
+
+
+def has_concluded() -> bool:
+    """Whether a script has had its document, or the last event of a prompt."""
+    return _concluded
 
 
 def say(text: str) -> None:

@@ -1,23 +1,31 @@
 """From the options to the tools: what every command that reads tool files starts with."""
 
 import os
+import shlex
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import credential_variables, key_variables
+from toolrun.diagnostics import escaped
 from toolrun.errors import UsageError
 from toolrun.handlers import Handlers
 from toolrun.secrets import Secrets
 from toolrun.tools.approval import Approvals, Ask, may_match_in
 from toolrun.tools.assignments import split_assignments
-from toolrun.tools.load import load_tools
+from toolrun.tools.inventory import Inventory, inventory
+from toolrun.tools.load import load_files, load_tools
 from toolrun.tools.tool import Tool
 from toolrun.tools.toolbox import Toolbox
+from toolrun.trust import TrustList, protected_paths
 from toolrun.ui.summary import count
 
 DEFAULT_TOOLS = "tools.d"
+
+# Takes a folder that nobody named, and says whether to trust it. Gives None when there is nobody to ask.
+Consent = Callable[[str], bool | None]
 
 
 def layers_for(options: Options, restored: Layer | None = None) -> Layers:
@@ -49,20 +57,23 @@ def tool_paths(layers: Layers) -> tuple[list[str], bool]:
     return [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
 
 
-def open_toolbox(options: Options, stack: ExitStack, needed: str | None = None) -> Toolbox:
+def open_toolbox(
+    options: Options, stack: ExitStack, needed: str | None = None, consent: Consent | None = None
+) -> Toolbox:
     """The tools for a command that asks no model. `stack` stops whatever they start."""
     layers = layers_for(options)
     secrets = Secrets(os.environ, key_variables(layers))
-    return load_toolbox(layers, stack.enter_context(Handlers(secrets)), secrets, options.quiet, needed)
+    handlers = stack.enter_context(Handlers(secrets))
+    return load_toolbox(layers, read_tools(layers, options.quiet, consent), handlers, secrets, needed)
 
 
 def load_toolbox(
-    layers: Layers, handlers: Handlers, secrets: Secrets, quiet: bool, needed: str | None = None
+    layers: Layers, tools: list[Tool], handlers: Handlers, secrets: Secrets, needed: str | None = None
 ) -> Toolbox:
     """An MCP server is started only if it may have the `needed` tool, or one that --only allows."""
     only = layers.get("only")
-    tools = _load(layers, quiet)
     _withhold_credentials(tools, secrets)
+    handlers.protected = protected_paths(_loaded_unasked(layers), tools)
     wanted = [needed.replace("__", ".", 1), needed] if needed else only
     tools = [
         tool for tool in tools if tool.kind != "server" or wanted is None or may_match_in(tool.name, wanted)
@@ -74,19 +85,51 @@ def load_toolbox(
     return toolbox
 
 
-def _load(layers: Layers, quiet: bool) -> list[Tool]:
+def folder_inventory(folder: str) -> Inventory:
+    """Of as much as can be read."""
+    return inventory(entry.tool for entry in load_files([folder]).entries if not entry.is_group)
+
+
+def ask_for_trust(folder: str) -> bool | None:
+    from toolrun.ui.approval import confirm
+    from toolrun.ui.inventory import inventory_lines
+
+    heading = f"{escaped(os.path.realpath(folder))} holds tools that a model could run as you."
+    return confirm("Trust this folder?", [heading, *inventory_lines(folder_inventory(folder))])
+
+
+def read_tools(layers: Layers, quiet: bool, consent: Consent | None) -> list[Tool]:
+    """The tools that may be used. A command that lets a model choose the calls passes `consent`."""
     paths, named = tool_paths(layers)
-    tools = load_tools(paths)
-    if tools and not (named and layers.get("tools_named", True)):
-        # The folder may have come with a cloned repository, so nothing in it runs before a call.
-        if server := next((tool for tool in tools if tool.kind == "server"), None):
-            message = (
-                f"{server.location}: {server.name} starts an MCP server, and nobody named ./{DEFAULT_TOOLS}"
+    if not paths or (named and layers.get("tools_named", True)):
+        return load_tools(paths)
+    (folder,), trusted = paths, TrustList()
+    if consent and folder not in trusted and load_files(paths).files:
+        if (answer := consent(folder)) is None:
+            shown = folder if os.path.isabs(folder) else os.path.join(os.curdir, folder)
+            argument = shlex.quote(folder)
+            command = "toolrun trust" + (f" {argument}" if os.path.isabs(folder) else "")
+            raise UsageError(
+                f"{shown} is not trusted, and there is no terminal to ask on",
+                f"read its files, then run `{command}` once or pass -t {argument}; --no-tools ignores it",
             )
-            raise UsageError(message, f"if you trust these files, pass -t {DEFAULT_TOOLS}")
-        if not quiet:
-            say(f"using {count(len(tools), 'tool')} from {os.path.join(os.curdir, paths[0])}")
+        if not answer:
+            return []
+        trusted.add(folder)
+    tools = load_tools(paths)
+    if folder not in trusted and (server := next((tool for tool in tools if tool.kind == "server"), None)):
+        message = f"{server.location}: {server.name} starts an MCP server, and ./{folder} is not trusted"
+        raise UsageError(message, f"read its files, then run `toolrun trust` once or pass -t {folder}")
+    if tools and not quiet:
+        say(f"using {count(len(tools), 'tool')} from {os.path.join(os.curdir, folder)}")
     return tools
+
+
+def _loaded_unasked(layers: Layers) -> list[str]:
+    """What this run loads, and what one with another profile would."""
+    sections = [*(layer.values for layer in layers.layers), *layers.config.profiles.values()]
+    named = [os.path.expanduser(path) for section in sections for path in section.get("tools", ())]
+    return [*tool_paths(layers)[0], *named, *filter(None, [layers.config.path])]
 
 
 def _withhold_credentials(tools: list[Tool], secrets: Secrets) -> None:

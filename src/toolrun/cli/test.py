@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from toolrun import files
 from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
@@ -127,8 +128,7 @@ def test(
     else:
         print_text(report.text(options.quiet))
     if junit:
-        Path(junit).parent.mkdir(parents=True, exist_ok=True)
-        Path(junit).write_bytes(report.junit())
+        files.replace(junit, report.junit())
     raise typer.Exit(ExitCode.FAULTS if report.failed else ExitCode.OK)
 
 

@@ -9,7 +9,7 @@ from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
 from toolrun.cli.resuming import resumed_layers, settings_to_keep
-from toolrun.cli.setup import approvals_for, load_toolbox
+from toolrun.cli.setup import approvals_for, ask_for_trust, load_toolbox, read_tools
 from toolrun.config.layers import Layers
 from toolrun.errors import UsageError
 from toolrun.events import Event, Finished
@@ -73,7 +73,11 @@ class Workspace(ExitStack):
         handlers = self.enter_context(Handlers(self._secrets))
         old = self.agent.toolbox
         try:
-            self.agent.change(toolbox=load_toolbox(self.layers, handlers, self._secrets, quiet=True))
+            self.agent.change(
+                toolbox=load_toolbox(
+                    self.layers, read_tools(self.layers, True, ask_for_trust), handlers, self._secrets
+                )
+            )
         except BaseException:
             handlers.close()
             raise
@@ -103,9 +107,10 @@ class Workspace(ExitStack):
         rules = rules_for(options, layers)
         self._secrets = Secrets(os.environ)
         self._connector = Connector(options, self, self._secrets, lambda text: self.view.log(text))
-        model = self._connector.connect(layers)
         quiet = options.quiet or self._command == "chat"  # its banner names the tools
-        toolbox = load_toolbox(layers, self.enter_context(Handlers(self._secrets)), self._secrets, quiet)
+        tools = read_tools(layers, quiet, ask_for_trust)
+        model = self._connector.connect(layers)
+        toolbox = load_toolbox(layers, tools, self.enter_context(Handlers(self._secrets)), self._secrets)
         approvals = approvals_for(options, toolbox, self._ask)
         self.agent = Agent(model, toolbox, self.session.history, approvals, rules)
         self.agent.check()

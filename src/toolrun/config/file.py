@@ -9,6 +9,7 @@ from toolrun import yamlfile
 from toolrun.config import urls
 from toolrun.diagnostics import Diagnostic, FileFaults, in_order, quoted
 from toolrun.errors import UsageError, did_you_mean
+from toolrun.folders import config_folder
 from toolrun.messages import JsonObject
 from toolrun.secrets import looks_generated, looks_secret
 from toolrun.tools.fileformat import (
@@ -46,9 +47,7 @@ class ConfigFile(NamedTuple):
 
 
 def default_path() -> str:
-    from platformdirs import user_config_dir
-
-    return os.path.join(user_config_dir("toolrun"), "config.yaml")
+    return os.path.join(config_folder(), "config.yaml")
 
 
 def load(named: str | None) -> ConfigFile:

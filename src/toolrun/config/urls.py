@@ -38,6 +38,22 @@ def origin(url: str) -> str:
     return f"{parts.scheme}://{parts.hostname}:{parts.port or _DEFAULT_PORTS.get(parts.scheme)}"
 
 
+def is_loopback(url: str) -> bool:
+    """Whether the host is this machine, in any of its spellings."""
+    import socket
+    from ipaddress import IPv6Address, ip_address
+
+    host = (urlsplit(url).hostname or "").removesuffix(".")
+    if host.rpartition(".")[2] == "localhost":
+        return True
+    try:
+        address = ip_address(host if ":" in host else socket.inet_aton(host))
+    except (OSError, ValueError):
+        return False
+    address = (isinstance(address, IPv6Address) and address.ipv4_mapped) or address
+    return address.is_loopback or address.is_unspecified
+
+
 def api_in(url: str) -> str | None:
     """The API whose final path was pasted along."""
     path = urlsplit(url).path.rstrip("/")

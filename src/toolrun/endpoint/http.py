@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from toolrun import __version__, background
 from toolrun.config import urls
 from toolrun.endpoint.failures import Failure
-from toolrun.endpoint.transport import Response
+from toolrun.endpoint.transport import Request, Response
 from toolrun.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _CONNECT_TIMEOUT = 10
 _MAX_REDIRECTS = 5
 _DRAIN_PATIENCE = 0.1  # seconds
+_PROXY_HINT = "the proxy may be at fault: check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
 
 # httpx imports its own command line, and with it click, rich and pygments, if it can: 40 ms.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -37,13 +38,17 @@ class Http:
         self.headers = own | {name.lower(): value for name, value in headers.items()}
         self._lock = threading.Lock()
         self._tls: ssl.SSLContext | None = None
-        # One each, because httpx's pool polls all its connections on every request.
-        self._clients: dict[threading.Thread, httpx.Client] = {}
+        # One for each request under way, because httpx's pool polls all its connections on every request.
+        self._idle: list[httpx.Client] = []
+        self._closed = False
         self._not_before = 0.0
 
     def close(self) -> None:
-        for client in list(self._clients.values()):
-            client.close()
+        """A request that is under way closes its own connection when it ends."""
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
 
     def pause(self, seconds: float, everyone: bool) -> None:
         if everyone:
@@ -51,24 +56,53 @@ class Http:
         time.sleep(seconds)
 
     @contextmanager
-    def send(self, body: bytes | None, url: str | None = None) -> Iterator[Response]:
+    def send(self, request: Request) -> Iterator[Response]:
+        with self.exchange(self._url, request.body) as response:
+            yield response
+
+    @contextmanager
+    def exchange(self, url: str, body: bytes | None = None) -> Iterator[Response]:
         """POST the body; or, with none, GET."""
         while (wait := self._not_before - time.monotonic()) > 0:
             time.sleep(wait)
-        with self._translating():
-            response = self._open(body, url or self._url)
-        chunks = self._chunks(response)
-        try:
-            yield Response(response.status_code, response.headers, chunks)
-            _drain(chunks, response)
-        finally:
-            response.close()
-            # The two refer to each other, which would keep each turn's request until a full collection.
-            del response.stream
+        with self._client() as client, self._naming_proxy():
+            with self._translating():
+                response = self._open(client, body, url)
+            chunks = self._chunks(response)
+            try:
+                yield Response(response.status_code, response.headers, chunks)
+                _drain(chunks, response)
+            finally:
+                response.close()
+                # The two refer to each other, which would keep each turn's request until a full collection.
+                del response.stream
 
-    def _open(self, body: bytes | None, url: str) -> "httpx.Response":
-        if not (client := self._clients.get(thread := threading.current_thread())):
-            client = self._clients[thread] = self._new_client()
+    @contextmanager
+    def _client(self) -> Iterator["httpx.Client"]:
+        try:
+            client = self._idle.pop()
+        except IndexError:
+            client = self._new_client()
+        try:
+            yield client
+        finally:
+            self._idle.append(client)
+            if self._closed:
+                self.close()
+
+    @contextmanager
+    def _naming_proxy(self) -> Iterator[None]:
+        """A proxy's own errors look like the endpoint's, so every failure says that there is one."""
+        try:
+            yield
+        except Failure as failure:
+            if proxy := _proxy_for(self._url):
+                failure.what = f"through the proxy {proxy} {failure.what}"
+                if failure.passing and failure.status != 429:
+                    failure.hint = _PROXY_HINT
+            raise
+
+    def _open(self, client: "httpx.Client", body: bytes | None, url: str) -> "httpx.Response":
         request = client.build_request("GET" if body is None else "POST", url, content=body)
         for _ in range(_MAX_REDIRECTS):
             response = client.send(request, stream=True)
@@ -108,6 +142,7 @@ class Http:
                     headers=self.headers,
                     verify=self._tls,
                     timeout=timeout,
+                    trust_env=not urls.is_loopback(self._url),  # a proxy's loopback is not ours
                     limits=httpx.Limits(keepalive_expiry=60),
                 )
             except (ImportError, ValueError, httpx.InvalidURL) as error:
@@ -130,13 +165,25 @@ class Http:
             silence = f"was silent for {self._idle_timeout:g} s"
             raise Failure(silence, "if the model is only slow, raise --idle-timeout", passing=True) from None
         except httpx.ProxyError as error:
-            raise Failure(f"was refused by the proxy: {error}", "check HTTPS_PROXY and NO_PROXY") from None
+            raise Failure(f"was refused by the proxy: {error}", _PROXY_HINT) from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise _connect_failure(str(error)) from None
         except (httpx.TransportError, httpx.DecodingError) as error:
             raise Failure(f"lost its connection: {error or type(error).__name__}", passing=True) from None
         except httpx.InvalidURL as error:
             raise Failure(f"has no valid URL: {error}") from None
+
+
+def _proxy_for(url: str) -> str | None:
+    """The proxy that httpx takes from the environment for this URL, without its password."""
+    from urllib.parse import urlsplit
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or urls.is_loopback(url) or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return None
+    return urls.shown(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _connect_failure(reason: str) -> Failure:

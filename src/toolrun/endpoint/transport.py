@@ -1,8 +1,26 @@
 """What the model needs of an endpoint. HTTP provides it, and so does a recording."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
+
+from toolrun.messages import JsonObject, Message
+
+
+class Inputs(NamedTuple):
+    """What a request is built from, as far as the user decides it."""
+
+    model: str
+    system: str
+    output_schema: JsonObject | None
+    tool_choice: str
+    tools: Mapping[str, JsonObject]  # by name, as their files define them
+    messages: Sequence[Message]
+
+
+class Request(NamedTuple):
+    body: bytes
+    inputs: Callable[[], Inputs]  # only a recording needs them
 
 
 class Response(NamedTuple):
@@ -12,8 +30,8 @@ class Response(NamedTuple):
 
 
 class Transport(Protocol):
-    def send(self, body: bytes) -> AbstractContextManager[Response]:
-        """Raises Failure if no response comes."""
+    def send(self, request: Request) -> AbstractContextManager[Response]:
+        """Raises Failure if no response comes. The block ends without an exception if the reply was whole."""
 
     def pause(self, seconds: float, everyone: bool) -> None:
         """Wait before a retry. With `everyone`, other threads hold their requests back too."""

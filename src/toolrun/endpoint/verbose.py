@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from toolrun.endpoint.transport import Response, Transport
+from toolrun.endpoint.transport import Request, Response, Transport
 
 _HARMLESS_HEADERS = ("content-type", "user-agent", "anthropic-version", "anthropic-beta")
 
@@ -23,9 +23,9 @@ class Verbose:
         self._inner.pause(seconds, everyone)
 
     @contextmanager
-    def send(self, body: bytes) -> Iterator[Response]:
-        self._log(f"{self._heading}\n> {body.decode()}")
-        with self._inner.send(body) as response:
+    def send(self, request: Request) -> Iterator[Response]:
+        self._log(f"{self._heading}\n> {request.body.decode()}")
+        with self._inner.send(request) as response:
             self._log(f"< {response.status} {response.headers.get('content-type', '')}")
             yield response._replace(chunks=self._logged(response.chunks))
 

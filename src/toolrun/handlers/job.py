@@ -36,6 +36,7 @@ class Output(NamedTuple):
     attachments: tuple[Attachment, ...] = ()
     truncated: bool = False
     withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler did not get
+    own: str | None = None  # the part of `text` that the handler wrote
 
 
 class Cancel:
@@ -130,6 +131,8 @@ class Job:
         if self.stderr.length:
             label = "\nstderr:\n" if pieces and not pieces[-1].endswith("\n") else "stderr:\n"
             pieces += [label, *self.stderr.pieces(stderr_limit)]
+        own = "".join(pieces)
+        pieces = [own] if own else []
         if failure:
             heading = self._secrets.mask(f"{self.tool.name} {failure}")
             pieces.insert(0, f"{heading}\n" if pieces else heading)
@@ -138,4 +141,4 @@ class Job:
         text = "".join(pieces)
         if not text or text.isspace():  # providers refuse an empty result
             text = "(no output)" if self.spec.read_only else "success"
-        return Output(text, failure is not None, tuple(self._attachments), length > limit)
+        return Output(text, failure is not None, tuple(self._attachments), length > limit, own=own)

@@ -28,6 +28,7 @@ class Handlers:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
+        self.protected: tuple[str, ...] = ()
         self._supervisor = Supervisor()
         self._handlers: dict[str, Handler] = {}
         self._closing = Cancel()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from toolrun import files
 from toolrun.errors import UsageError
 from toolrun.importer.draft import Draft, free_name
 from toolrun.importer.yaml_text import to_yaml
@@ -26,14 +27,7 @@ def create(path: Path, data: bytes, mode: int = 0o666) -> Outcome:
     if os.path.lexists(path):
         return Outcome(path.name, "exists", str(path))
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        try:
-            with open(descriptor, "wb") as stream:
-                stream.write(data)
-        except BaseException:
-            path.unlink()  # the next run would keep half a file
-            raise
+        files.create(str(path), data, mode)
     except OSError as error:
         in_the_way = next((folder for folder in path.parents if folder.is_file()), None)
         reason = f'"{in_the_way}" is not a folder' if in_the_way else error.strerror
@@ -47,8 +41,8 @@ class ToolsFolder:
         entries = load_files([path]).entries if self._path.is_dir() else []
         self._defined = {entry.tool.name: entry.tool.path for entry in entries}
 
-    def copy(self, source: Path, files: Iterable[Path]) -> Iterator[Outcome]:
-        for file in files:
+    def copy(self, source: Path, names: Iterable[Path]) -> Iterator[Outcome]:
+        for file in names:
             data = (source / file).read_bytes()
             yield self._add_tools(file, data) if file.suffix == ".yaml" else create(self._path / file, data)
 

@@ -99,6 +99,20 @@ class Toolbox:
             schema["required"] = [name for name in schema["required"] if name not in bound]
         return schema
 
+    def definitions(self) -> dict[str, JsonObject]:
+        """What each allowed tool's file says to the model, whatever the endpoint."""
+        definitions = {}
+        for tool in (tool for tool in self.tools.values() if tool.name in self.allowed):
+            parts = {
+                "description": tool.description,
+                "parameters": self.parameters(tool),
+                "namespace": tool.namespace and tool.namespace.description,
+                "grammar": tool.grammar and tool.grammar._asdict(),
+                "defer_loading": tool.defer_loading,
+            }
+            definitions[tool.name] = tool.definition or {name: part for name, part in parts.items() if part}
+        return definitions
+
     def check(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
         """What the handler gets for this JSON text. Raises Refused."""
         from toolrun.tools.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments

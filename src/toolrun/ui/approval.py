@@ -3,7 +3,7 @@
 import json
 import os
 import termios
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 from rich.cells import chop_cells
@@ -65,10 +65,11 @@ def ask(name: str, arguments: JsonObject) -> Answer | None:
         return None
 
 
-def confirm(question: str) -> bool | None:
+def confirm(question: str, facts: Sequence[str] = ()) -> bool | None:
     """Whether the person says yes. None when there is nobody to ask."""
     try:
         with Terminal() as terminal:
+            terminal.write("".join(f"{line}\n" for line in facts))
             terminal.forget_typed_keys()
             return (terminal.read(f"{_accent(question)} [y/N] ") or "").lower() in ("y", "yes")
     except (OSError, termios.error):

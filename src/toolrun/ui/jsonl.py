@@ -20,9 +20,10 @@ _TYPES: dict[type, str] = {
 }
 
 
-def print_event(event: Event) -> None:
-    if name := _TYPES.get(type(event)):
-        print(json.dumps({"type": name, "turn": event.turn, **_fields(event)}), flush=True)
+def line(event: Event) -> str | None:
+    """None for an event that scripts do not get."""
+    name = _TYPES.get(type(event))
+    return name and json.dumps({"type": name, "turn": event.turn, **_fields(event)})
 
 
 def document(finished: Finished) -> JsonObject:

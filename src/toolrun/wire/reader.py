@@ -24,6 +24,8 @@ _ENDINGS: dict[Ending, str] = {
     "refused": "content_filter refusal safety",
 }
 _PROOF_OF_REPEATING = 100  # pieces
+# What a delta and a call count for beside their text, so that endless empty ones reach the limit too.
+_PIECE_SIZE, _CALL_SIZE = 16, 1000
 
 
 def ending_for(reason: str) -> Ending:
@@ -72,11 +74,15 @@ class Draft:
         readings = (text for text in self._readings() if text and is_json(text))
         return next(readings, None) or self._said_whole() or join(self.pieces)
 
-    def drop_repeated(self, piece: str) -> None:
-        """A server that resends everything so far would soon reach the size limit."""
+    def drop_repeated(self, piece: str) -> int:
+        """Drop the last piece if this one holds it, and return its length.
+
+        A server that resends everything so far would otherwise soon reach the size limit.
+        """
         self.cumulative = not self.custom and (not self.pieces or piece.startswith(self.pieces[-1]))
-        if self.cumulative and len(self.pieces) > _PROOF_OF_REPEATING:
-            self.size -= len(self.pieces.pop())
+        dropped = len(self.pieces.pop()) if self.cumulative and len(self.pieces) > _PROOF_OF_REPEATING else 0
+        self.size -= dropped
+        return dropped
 
     def is_whole(self) -> bool:
         return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json(join(self.pieces))
@@ -108,6 +114,7 @@ class Reader:
         self.ending: Ending | None = None  # None until the server has said that the reply is whole
         self.closed = False  # nothing more will come
         self.detail = ""
+        self.size = 0  # of its text, reasoning and calls so far, in characters
         self.usage = Usage()
         self.calls: list[Draft] = []
         self._context, self._turn = context, context.turn
@@ -153,11 +160,13 @@ class Reader:
         if reasoning:
             self.add_reasoning(reasoning)
         if text:
+            self.size += len(text) + _PIECE_SIZE
             self._text.append(text)
             self.events.append(TextDelta(self._turn, text))
 
     def add_reasoning(self, text: str) -> None:
         if text:
+            self.size += len(text) + _PIECE_SIZE
             self._reasoning.append(text)
             self.events.append(ReasoningDelta(self._turn, text))
 
@@ -189,6 +198,7 @@ class Reader:
         if draft.id:
             return
         self.rename(draft, draft.server_name)
+        self.size += len(draft.name) + len(draft.server_id) + _CALL_SIZE
         draft.id = draft.server_id if draft.remote else self._context.ids.claim(draft.server_id)
         if draft.builtin:
             self._builtins.append(draft.name)
@@ -200,10 +210,11 @@ class Reader:
     def add_arguments(self, draft: Draft, piece: Any) -> None:
         if type(piece) is not str:
             piece = json_text(piece)
+        self.size += len(piece) + _PIECE_SIZE
         # Past the limit the call will be refused, so the rest need not be kept.
         if piece and draft.size <= MAX_INPUT_BYTES:
             if draft.cumulative:
-                draft.drop_repeated(piece)
+                self.size -= draft.drop_repeated(piece)
             draft.size += len(piece)
             draft.pieces.append(piece)
             if draft.id:

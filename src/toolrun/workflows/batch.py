@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from toolrun.agent import Agent, Listener
 from toolrun.errors import Incomplete, UsageError
@@ -11,10 +11,13 @@ from toolrun.history import History
 from toolrun.messages import Message
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.batch_input import BadRow, BatchInput, Row
+from toolrun.workflows.batch_origin import Origins
 from toolrun.workflows.batch_output import BatchOutput
 from toolrun.workflows.pool import work_through
 
 _MAX_REPORTED = 20
+
+OnChange = Literal["redo", "keep"]
 
 
 class Shard(NamedTuple):
@@ -25,11 +28,20 @@ class Shard(NamedTuple):
 class Batch:
     """Making one checks every row, so that nothing is sent for a faulty input. `agent` is the pattern."""
 
-    def __init__(self, agent: Agent, source: BatchInput, output: BatchOutput, shard: Shard) -> None:
-        self._agent, self._source, self._output = agent, source, output
+    def __init__(
+        self,
+        agent: Agent,
+        source: BatchInput,
+        output: BatchOutput,
+        origins: Origins,
+        shard: Shard,
+        on_change: OnChange | None,
+    ) -> None:
+        self._agent, self._source, self._output, self._origins = agent, source, output, origins
+        self._on_change = on_change
         self.to_run: set[str] = set()
         self.skipped = 0
-        self.changed: list[str] = []  # skipped ids whose prompt is no longer the one that was answered
+        self._changed: dict[str, list[str]] = {}  # the ids of finished rows, by what has changed
         faults = []
         for fault in self._plan(shard):
             faults.append(fault)
@@ -37,6 +49,14 @@ class Batch:
                 break
         if faults:
             raise UsageError("\n  ".join([f"nothing was sent, because {source.path} has faults:", *faults]))
+        if self._changed:
+            lines = [f"{what}, for {_some(ids)}" for what, ids in self._changed.items()]
+            raise UsageError(
+                "\n  ".join(
+                    ["nothing was sent, because this has changed since the results were made:", *lines]
+                ),
+                "--changed redo runs those rows again, --changed keep skips them, and a new -o keeps both",
+            )
 
     def run(
         self,
@@ -72,22 +92,25 @@ class Batch:
                 row = self._source.row(number, line)
                 if (first := lines_by_id.setdefault(row_id := str(row.id), number)) != number:
                     raise BadRow(f'the id "{row_id}" is already used on line {first}')
-                if (stale := self._output.is_stale(row)) and row.given_id is None:
-                    raise BadRow(
-                        "the output has a result for another prompt on this line; name a new -o, or use ids"
-                    )
                 self._toolbox(row)
             except (BadRow, UsageError) as fault:
                 yield f"{self._source.path}:{number}: {fault}"
                 continue
             if position % shard.total == shard.number - 1:
-                if row_id in self._output.succeeded:
-                    self.skipped += 1
-                    self.changed += [row_id] if stale else []
-                else:
+                if self._needs_run(row):
                     self.to_run.add(row_id)
+                else:
+                    self.skipped += 1
         if position < 0:
             yield "it holds no prompt"
+
+    def _needs_run(self, row: Row) -> bool:
+        if not (stored := self._output.origin_of(str(row.id))):
+            return True
+        changes = self._origins.changes(row, stored)
+        for what in () if self._on_change else changes:
+            self._changed.setdefault(what, []).append(str(row.id))
+        return bool(changes) and self._on_change == "redo"
 
     def _toolbox(self, row: Row) -> Toolbox:
         toolbox = self._agent.toolbox
@@ -98,3 +121,8 @@ class Batch:
         toolbox = toolbox.narrowed(toolbox.only, row.bind)
         toolbox.require_parameters(row.bind)
         return toolbox
+
+
+def _some(ids: list[str]) -> str:
+    listed = ", ".join(row_id[:40] for row_id in ids[:5])
+    return f"id {listed}" if len(ids) == 1 else f"{len(ids):,} ids: {listed}" + (", …" if ids[5:] else "")

@@ -2,9 +2,12 @@
 
 import io
 import json
+import os
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import IO, NamedTuple
 
 from toolrun.errors import UsageError, did_you_mean
@@ -31,7 +34,7 @@ class BadRow(Exception):
 
 
 class BatchInput:
-    """Can be read more than once, and is never held in memory."""
+    """The input as it was at the start. It can be read more than once, and is never held in memory."""
 
     def __init__(self, path: str, stack: ExitStack) -> None:
         self.path = "stdin" if path == "-" else path
@@ -39,16 +42,7 @@ class BatchInput:
             raise UsageError(
                 f"{path} is a table, and toolrun cannot tell which of its columns is the prompt", _FORMATS
             )
-        try:
-            file: IO[bytes] = stack.enter_context(open(0 if path == "-" else path, "rb"))  # noqa: SIM115
-        except OSError as error:
-            raise UsageError(f"cannot read {path}: {error.strerror}") from None
-        if not file.seekable():
-            from tempfile import TemporaryFile
-
-            pipe, file = file, stack.enter_context(TemporaryFile())  # noqa: SIM115
-            file.writelines(pipe)
-            file.seek(0)
+        file = stack.enter_context(_private_copy(path))
         self._text = io.TextIOWrapper(file, json.detect_encoding(file.read(4)), "surrogateescape")
         self._is_json = path.lower().endswith((".jsonl", ".ndjson", ".json"))
 
@@ -78,6 +72,26 @@ class BatchInput:
         if "\0" in line or not (line.isascii() or line.encode(errors="replace").decode() == line):
             raise BadRow("the line is not UTF-8 text; save the file as UTF-8")
         return _json_row(number, line) if self._is_json else Row(number, line)
+
+
+@contextmanager
+def _private_copy(path: str) -> Iterator[IO[bytes]]:
+    with ExitStack() as stack:
+        try:
+            source = stack.enter_context(open(0 if path == "-" else path, "rb", closefd=path != "-"))
+        except OSError as error:
+            raise UsageError(f"cannot read {path}: {error.strerror}") from None
+        before = os.fstat(source.fileno())
+        try:
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(source, copy)
+            copy.seek(0)
+        except OSError as error:
+            message = f"cannot copy {path} to the temporary folder: {error.strerror}"
+            raise UsageError(message, "make room there, or name another in TMPDIR") from None
+        if source.seekable() and os.fstat(source.fileno()).st_mtime_ns != before.st_mtime_ns:
+            raise UsageError(f"{path} changed while it was being read", "run again when it is complete")
+        yield copy
 
 
 def _json_row(number: int, line: str) -> Row:

@@ -3,23 +3,24 @@
 import os
 import shutil
 from collections.abc import Container
+from itertools import chain
 from typing import BinaryIO
 
 from toolrun import jsonlines
 from toolrun.errors import ToolrunError, UsageError
 from toolrun.messages import JsonObject
-from toolrun.wire.ids import short_id
 from toolrun.workflows.batch_input import Row
+from toolrun.workflows.batch_origin import Origin
 
-VERSION = 1
+VERSION = 2
 _LINE_START = b'{"id":'
 
 
 class BatchOutput:
-    """Holds the file for this process alone. `succeeded` has the ids, as text, that need no new run."""
+    """Holds the file for this process alone."""
 
     def __init__(self, path: str) -> None:
-        self.succeeded: dict[str, str | None] = {}  # each with its prompt's hash
+        self._succeeded: dict[str, str] = {}  # each id's origin, packed to keep a large batch small
         self._failed: set[str] = set()
         self._name = path = "/dev/stdout" if path == "-" else path
         self._path = os.path.realpath(path)
@@ -36,29 +37,28 @@ class BatchOutput:
         if self._file:
             self._file.close()
 
-    def is_stale(self, row: Row) -> bool:
-        """Whether this id succeeded with another prompt: the input has been edited since."""
-        return self.succeeded.get(str(row.id)) not in (None, _fingerprint(row))
+    def origin_of(self, row_id: str) -> Origin | None:
+        """None unless an earlier run has succeeded with this id."""
+        packed = self._succeeded.get(row_id)
+        return None if packed is None else Origin(*packed.split(" ", len(Origin._fields) - 1))
 
     def start(self, to_run: Container[str]) -> None:
-        """Make room for these ids' results, by taking out their failures of an earlier run."""
+        """Make room for these ids' results, by taking out those of an earlier run."""
         if not self._file:
             self._open()
         assert self._file
         if self._resumable:
             jsonlines.mend(self._file)
-        if dropped := {row_id for row_id in self._failed if row_id in to_run}:
+        if dropped := {row_id for row_id in chain(self._failed, self._succeeded) if row_id in to_run}:
             try:
                 self._rewrite(dropped)
             except OSError as error:
                 raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
 
-    def write(self, row: Row, document: JsonObject) -> None:
+    def write(self, row: Row, origin: Origin, document: JsonObject) -> None:
         assert self._file
         try:
-            jsonlines.append(
-                self._file, {"id": row.id, **document, "prompt_hash": _fingerprint(row), "version": VERSION}
-            )
+            jsonlines.append(self._file, {"id": row.id, **document, **origin._asdict(), "version": VERSION})
         except BrokenPipeError:
             raise
         except OSError as error:
@@ -66,7 +66,9 @@ class BatchOutput:
 
     def _open(self) -> None:
         try:
-            if self._is_stream:
+            if self._name == "/dev/stdout":
+                self._file = open(1, "wb", buffering=0, closefd=False)  # noqa: SIM115
+            elif self._is_stream:
                 self._file = open(self._name, "ab", buffering=0)  # noqa: SIM115
             else:
                 self._file = jsonlines.open_locked(self._path, os.O_CREAT)
@@ -88,7 +90,7 @@ class BatchOutput:
                 raise foreign
             jsonlines.require_version(record, VERSION, self._name)
             if record["exit_code"] == 0:
-                self.succeeded[str(record["id"])] = record.get("prompt_hash")
+                self._succeeded[str(record["id"])] = " ".join(Origin.of_record(record))
             else:
                 self._failed.add(str(record["id"]))
 
@@ -100,12 +102,8 @@ class BatchOutput:
         assert old
         with old:
             for _, record in jsonlines.read(self._path):
-                if record["exit_code"] == 0 or str(record["id"]) not in dropped:
+                if str(record["id"]) not in dropped:
                     jsonlines.append(self._file, record)
             os.fsync(self._file.fileno())
             shutil.copymode(self._path, temporary)
             os.replace(temporary, self._path)
-
-
-def _fingerprint(row: Row) -> str:
-    return short_id(f"{row.prompt}{row.bind or ''}")

@@ -11,7 +11,8 @@ _REQUEST = (
     "Summarise this conversation, so that it can go on from the summary alone. Keep what the user asked for, "
     "what was found, decided and changed, exact names and values, and what is still to do.\n\n"
 )
-_SMALLEST_PART = 2000  # characters
+_BEGUN = "I have begun on this, as the summary says. My calls so far:"
+_SMALLEST_PART, _LISTED_ARGUMENTS = 2000, 200  # characters
 
 
 def compact(agent: Agent, listener: Listener) -> Usage:
@@ -23,18 +24,38 @@ def compact(agent: Agent, listener: Listener) -> Usage:
         raise UsageError("there is nothing to summarise yet")
     summary, usage = _summarise(agent, "\n\n".join(map(_transcribe, earlier)), listener)
     note = Message("user", f"A summary of our conversation so far:\n\n{summary}", automatic=True)
-    history.compact([note] if position is None else [note, messages[position]])
+    kept = [] if position is None else [messages[position], *_progress(messages[position + 1 :])]
+    history.compact([note, *kept])
     return usage
+
+
+def _progress(messages: list[Message]) -> list[Message]:
+    """What has been done for the open prompt. Without it the prompt would look new, and be done again."""
+    outcomes = {result.call_id: result.status for message in messages for result in message.results}
+    calls = [
+        f"- {call.name} {call.arguments[:_LISTED_ARGUMENTS]}: {outcomes.get(call.id, 'interrupted')}"
+        for message in messages
+        for call in message.calls
+    ]
+    if not any(message.role == "assistant" for message in messages):
+        return []
+    earlier = [message.text for message in messages if message.text.startswith(_BEGUN)]
+    made = Message("assistant", "\n".join([*(earlier or [_BEGUN]), *calls]))
+    return [
+        made,
+        Message("user", "Go on from there. Do not repeat a call that has been made.", automatic=True),
+    ]
 
 
 def _summarise(agent: Agent, transcript: str, listener: Listener) -> tuple[str, Usage]:
     writer = Agent(agent.model, agent.toolbox.subset(()), History(), Approvals(), Rules(max_turns=2))
-    finished = writer.run(Message("user", _REQUEST + transcript), listener)
+    finished = writer.run(Message("user", _REQUEST + transcript, automatic=True), listener)
+    agent.history.spend(finished.usage)
     # The usual reason to compact is that the whole no longer fits.
     if isinstance(writer.failure, ContextOverflow) and (middle := len(transcript) // 2) > _SMALLEST_PART:
         first, first_usage = _summarise(agent, transcript[:middle], listener)
         second, second_usage = _summarise(agent, transcript[middle:], listener)
-        return f"{first}\n\n{second}", first_usage.plus(second_usage)
+        return f"{first}\n\n{second}", finished.usage.plus(first_usage).plus(second_usage)
     if writer.failure:
         raise writer.failure
     return finished.answer, finished.usage

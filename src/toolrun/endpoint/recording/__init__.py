@@ -1,0 +1,1 @@
+"""`--record` and `--replay`: a run's replies, each with what the user had put into its request."""
