@@ -1,65 +1,89 @@
 """Handlers for the file tools. An exception's message goes to the model, which can then try again."""
 
-import os
+from __future__ import annotations
+
 import re
-import shutil
 import sqlite3
-import tempfile
+from collections.abc import Iterable
 from contextlib import closing
 from fnmatch import fnmatch
 from pathlib import Path
 
-from workspace import existing_file, files_under, locate, read_text
+from file_listing import files_under, reason
+from file_saving import create, locked, rewrite
+from file_text import check_text, count_lines, lines, matching_lines, replacement
+from workspace import existing_file, missing_file, unprotected
+
+MOST_CHARACTERS = 45_000  # under `max_output`, at which toolrun would cut out a result's middle
+MOST_SKIPPED = 20
 
 
-def list_files(folder: str, name: str) -> str:
-    return "\n".join(str(file) for file in files_under(folder) if fnmatch(file.name, name))
+def list_files(folder: str, name: str, include_ignored: bool = False) -> str:
+    skipped: list[str] = []
+    files = files_under(folder, include_ignored, skipped)
+    return report((str(file) for file in files if fnmatch(file.name, name)), skipped, "no file matches")
+
+
+def search_files(pattern: str, folder: str, include_ignored: bool = False) -> str:
+    regex, skipped = re.compile(pattern), []
+
+    def found() -> Iterable[str]:
+        for file in files_under(folder, include_ignored, skipped):
+            try:
+                check_text(file)
+                yield from matching_lines(file, regex, skipped)
+            except (OSError, ValueError) as error:
+                skipped.append(reason(error))
+
+    return report(found(), skipped, "no line matches")
+
+
+def report(found: Iterable[str], skipped: list[str], if_none: str) -> str:
+    """As many results as fit, and then what was skipped on the way to them."""
+    shown, size = [], 0
+    for line in found:
+        size += len(line) + 1
+        if size > MOST_CHARACTERS:
+            shown.append("[there are more; narrow the folder or the pattern]")
+            break
+        shown.append(line)
+    notes = [f"[skipped {each}]" for each in skipped[:MOST_SKIPPED]]
+    if len(skipped) > MOST_SKIPPED:
+        notes.append(f"[skipped {len(skipped) - MOST_SKIPPED} more; narrow the folder to see which]")
+    return "\n".join((shown or [if_none]) + notes)
 
 
 def read_file(path: str, first_line: int, max_lines: int) -> str:
-    lines = re.findall(r".*\n|.+", read_text(path))
-    if first_line > max(len(lines), 1):
-        raise ValueError(f"{path} ends at line {len(lines)}")
-    last = first_line - 1 + max_lines
-    rest = f"[stopped after line {last} of {len(lines)}]" if last < len(lines) else ""
-    return "".join(lines[first_line - 1 : last]) + rest
-
-
-def search_files(pattern: str, folder: str) -> str:
-    search, found = re.compile(pattern).search, []
-    for file in files_under(folder):
-        try:
-            lines = re.split(r"\r?\n", read_text(file).removesuffix("\n").removesuffix("\r"))
-        except (OSError, ValueError):  # off limits, or not text
+    file = existing_file(path)
+    check_text(file)
+    total = count_lines(file)
+    if first_line > max(total, 1):
+        raise ValueError(f"{path} ends at line {total}")
+    shown, size = [], 0
+    for number, text, _ in lines(file):
+        if number < first_line:
             continue
-        found += [f"{file}:{number}:{line}" for number, line in enumerate(lines, 1) if search(line)]
-    return "\n".join(found) or "no line matches"
+        size += len(text)
+        if size > MOST_CHARACTERS and not shown:
+            note = f"[line {number} of {total} is cut here; a search shows the text around a match in it]"
+            return f"{text[:MOST_CHARACTERS]}\n{note}"
+        if size > MOST_CHARACTERS or len(shown) == max_lines:
+            return "".join(shown) + f"[stopped after line {number - 1} of {total}]"
+        shown.append(text)
+    return "".join(shown)
 
 
-def replace_in_file(path: str, old: str, new: str) -> str:
-    file, text = locate(path), read_text(path)
-    if text.count("\r\n") * 2 > text.count("\n"):  # models write \n, whatever the file has
-        new = re.sub(r"\r?\n", "\r\n", new)
-    passage = r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old)))
-    count = len(re.findall(rf"(?=(?<!\r){passage})", text))
-    if count != 1:
-        raise ValueError(f"the passage is in {path} {count} times; quote one that is there exactly once")
-    if not os.access(file, os.W_OK):
-        raise PermissionError(f"{path} is read-only")
-    # Written beside the file and then moved over it, so that a full disk cannot leave half of it.
-    with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
-        draft = Path(scratch, file.name)
-        draft.write_bytes(re.sub(passage, lambda _: new, text, count=1).encode())
-        shutil.copymode(file, draft)
-        draft.replace(file)
-    return f"changed {file}"
+def replace_in_file(path: str, old: str, new: str, replace_all: bool = False) -> str:
+    file = unprotected(existing_file(path))
+    with locked(file) as status:
+        count, content = replacement(file, old, new, replace_all)
+        rewrite(file, status, content)
+    return f"changed {file}" + (f" in {count} places" if count > 1 else "")
 
 
 def create_file(path: str, content: str) -> str:
-    file = locate(path)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("xb") as stream:
-        stream.write(content.encode())
+    file = unprotected(missing_file(path))
+    create(file, content.encode())
     return f"created {file}"
 
 

@@ -1,11 +1,15 @@
 name: replace_in_file
-description: Replace one passage in a text file. Read the file first.
+description: Replace a passage in a text file. Read the file first.
 parameters:
   type: object
   properties:
     path: {type: string, description: A file inside the working folder.}
-    old: {type: string, description: The exact text to replace. It must occur once., minLength: 1}
+    old: {type: string, description: The exact text to replace., minLength: 1}
     new: {type: string, description: The text to put in its place.}
+    replace_all:
+      type: boolean
+      description: Replace every occurrence. Without this, the text must occur exactly once.
+      default: false
   required: [path, old, new]
 handler:
   python: file_tools.py:replace_in_file
