@@ -197,7 +197,7 @@ def test_a_repositorys_config_runs_no_program(toolrun, results, git, setting):
     toolrun.write("a", "")
     toolrun.write(".gitignore", "out")
     git("init")
-    git("add", ".")
+    git("add", ".gitignore")
     if setting != "core.fsmonitor":  # a partial clone, which would fetch the .gitignore that it lacks
         blob = git("rev-parse", ":.gitignore").strip()
         git("update-index", "--skip-worktree", ".gitignore")
