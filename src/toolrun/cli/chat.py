@@ -18,7 +18,7 @@ from toolrun.errors import Stopped, ToolrunError, UsageError
 from toolrun.limits import MAX_INPUT_BYTES
 from toolrun.ui import jsonl
 from toolrun.ui.summary import shorten
-from toolrun.ui.view import is_dumb_terminal
+from toolrun.ui.terminal import is_dumb_terminal
 
 app = typer.Typer(add_completion=False)
 

@@ -10,7 +10,8 @@ from toolrun.errors import ContextOverflow, EndpointError, ExitCode, Stopped, Tu
 from toolrun.events import Finished
 from toolrun.messages import Attachment, Message
 from toolrun.signals import time_limit
-from toolrun.ui.view import View, open_view
+from toolrun.ui.choose import open_view
+from toolrun.ui.view import View
 from toolrun.workflows.compaction import compact
 
 _WAYS_ON = {

@@ -28,7 +28,8 @@ from toolrun.secrets import Secrets
 from toolrun.tools.approval import Approvals
 from toolrun.tools.load import load_tools
 from toolrun.tools.toolbox import Toolbox
-from toolrun.ui.view import can_redraw, open_view
+from toolrun.ui.choose import open_view
+from toolrun.ui.terminal import can_redraw
 
 app = typer.Typer(add_completion=False)
 

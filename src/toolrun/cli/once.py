@@ -14,7 +14,8 @@ from toolrun.errors import ExitCode, UsageError
 from toolrun.events import Finished
 from toolrun.signals import time_limit
 from toolrun.ui import jsonl
-from toolrun.ui.view import View, open_view
+from toolrun.ui.choose import open_view
+from toolrun.ui.view import View
 
 app = typer.Typer(add_completion=False)
 

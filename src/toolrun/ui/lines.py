@@ -11,8 +11,8 @@ from itertools import accumulate
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from toolrun.ui.terminal import is_dumb_terminal
 from toolrun.ui.text import clean
-from toolrun.ui.view import is_dumb_terminal
 
 Span = tuple[str, str]  # text, and its SGR parameters
 Line = list[Span]

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Self
 
 from toolrun.messages import Usage
 from toolrun.ui.summary import tokens
+from toolrun.ui.terminal import can_redraw
 from toolrun.ui.text import clean
-from toolrun.ui.view import View, can_redraw
+from toolrun.ui.view import View
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -1,6 +1,5 @@
 """What a person sees of a run, on stderr."""
 
-import os
 import sys
 from typing import Self
 
@@ -35,24 +34,3 @@ class View:
         from toolrun.ui.approval import ask
 
         return ask(name, arguments)
-
-
-def open_view(*, quiet: bool, show_answer: bool) -> View:
-    """The view that suits stderr. `show_answer` lets a live view keep the final answer on screen."""
-    if quiet:
-        return View()
-    if can_redraw():
-        from toolrun.ui.live import LiveView
-
-        return LiveView(show_answer=show_answer)
-    from toolrun.ui.plain import PlainView
-
-    return PlainView()
-
-
-def can_redraw() -> bool:
-    return sys.stderr.isatty() and not is_dumb_terminal()
-
-
-def is_dumb_terminal() -> bool:
-    return os.environ.get("TERM") in ("dumb", "unknown")
