@@ -1,11 +1,14 @@
 """Syntax colours for a fenced block that arrives a line at a time."""
 
+import time
 from functools import cache
 from typing import Any
 
 from toolrun.ui.lines import BLUE, CYAN, DIM, GREEN, MAGENTA, RED, Line, has_colour
 
 _LONGEST_CONTEXT = 2_000
+# A lexer that needs more time than this has met text that makes it backtrack.
+_SPARE_SECONDS, _SECONDS_PER_CHARACTER = 0.2, 0.000_05
 _STYLES = {
     "Comment": DIM,
     "Keyword": MAGENTA,
@@ -26,16 +29,19 @@ class Highlighter:
     def __init__(self, language: str) -> None:
         self._lexer = _lexer(language.lower()) if language and has_colour() else None
         self._context = ""  # the earlier lines of a string or comment that is still open
+        self._seconds_left = _SPARE_SECONDS
 
     def highlight(self, text: str, *, whole: bool) -> Line:
-        if not self._lexer or len(text) > _LONGEST_CONTEXT:
+        if not self._lexer or self._seconds_left < 0 or len(text) > _LONGEST_CONTEXT:
             return [(text, "")]
         source, line, kind = f"{self._context}{text}\n", [], None
-        position = -len(self._context)
+        position, cpu = -len(self._context), time.thread_time()
         for _, kind, token in self._lexer.get_tokens_unprocessed(source):
             if piece := token[max(-position, 0) :].rstrip("\n"):
                 line.append((piece, _style(kind)))
             position += len(token)
+        earned = (len(text) + 1) * _SECONDS_PER_CHARACTER
+        self._seconds_left = min(self._seconds_left + earned, _SPARE_SECONDS) - (time.thread_time() - cpu)
         if whole:
             still_open = str(kind).startswith(("Token.Literal.String", "Token.Comment.Multiline"))
             # Of a long one, its opening line is enough to put the lexer in the same state.

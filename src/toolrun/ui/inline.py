@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-_LONGEST_PARSED = 20_000
+_MOST_MARKS = 1_000  # in a line that is parsed: each costs time, and may nest in the others
 _STYLES = {"strong": BOLD, "em": ITALIC, "s": STRIKE, "link": UNDERLINE}
 # A mark between its two neighbours, where it is seldom emphasis: __init__, 2*3, 2**8, *.py, src/**/a, dir/*
 _NO_OPENING = r".__.|[A-Za-z0-9/.)]\*.|[A-Za-z0-9]\*\*.|.\*[./]|/\*\*/"
@@ -29,7 +29,7 @@ def parser() -> "MarkdownIt":
 
 
 def styled(text: str, style: str = "") -> Line:
-    if len(text) > _LONGEST_PARSED or not re.search(r"[*`]|\b_|~~|\]\(", text):
+    if not re.search(r"[*`]|\b_|~~|\]\(", text) or sum(map(text.count, "*_~[")) > _MOST_MARKS:
         return [(text, style)]
     tokens = parser().parseInline(text)[0].children or []
     line: Line = []
@@ -43,7 +43,7 @@ def styled(text: str, style: str = "") -> Line:
         elif token.nesting < 0:
             line += _closing(*opened.pop(), line)
         else:
-            styles = ";".join(filter(None, [style, *(added for _, added in opened)]))
+            styles = ";".join(filter(None, dict.fromkeys([style, *(added for _, added in opened)])))
             line.append(_leaf(token, styles))
     return line
 

@@ -2,91 +2,59 @@
 
 A document parser has to start again with each delta, and a later line may change an earlier one.
 Here a line is final once it has ended, unless it is in a table, so the work for each is constant.
+A very long line or table is taken in parts, so that no piece takes long to lay out.
 Whatever is not recognised is shown as it was written.
 """
 
 import re
-from typing import NamedTuple
-
-from rich.cells import chop_cells
 
 from toolrun.ui.code import Highlighter
 from toolrun.ui.inline import styled
-from toolrun.ui.lines import BOLD, CYAN, DIM, MAGENTA, Line, measure, printable, wrap
+from toolrun.ui.lines import BOLD, DIM, MAGENTA, printable
+from toolrun.ui.pieces import Code, Paragraph, Piece, Rule, Table, Verbatim, tail
 
-_LONGEST_PREVIEW = 3_000
+_LONGEST_LINE = 20_000
+_LONGEST_TABLE = 50_000
+_MOST_TABLE_ROWS = 500
 _TABLE_PREVIEW = 20
 
 
-class Paragraph(NamedTuple):
-    line: Line
-    marker: str = ""  # a bullet, a number or a quote's bar, after any indentation
+class _OpenTable:
+    """The latest lines that start with a bar. Whether they are a table depends on the second."""
 
-    def rows(self, width: int) -> list[Line]:
-        if len(self.marker) > width // 2:
-            return wrap([(self.marker, CYAN), *self.line], width)
-        first, *rest = wrap(self.line, width - len(self.marker))
-        if not self.marker:
-            return [first, *rest]
-        hanging = re.sub("[^│]", " ", self.marker)
-        return [[(self.marker, CYAN), *first], *([(hanging, CYAN), *row] for row in rest)]
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._size = 0
+        self._continued = False
 
+    def add(self, line: str) -> list[Piece]:
+        """The pieces that this line makes final."""
+        pieces: list[Piece] = []
+        if len(self._lines) > 2 and (self._size > _LONGEST_TABLE or len(self._lines) > _MOST_TABLE_ROWS):
+            pieces = self.pieces()
+            self._lines, self._size, self._continued = self._lines[:2], 0, True
+        self._lines.append(line)
+        self._size += len(line)
+        return pieces
 
-class Code(NamedTuple):
-    line: Line
+    def pieces(self) -> list[Piece]:
+        return self._pieces(self._lines)
 
-    def rows(self, width: int) -> list[Line]:
-        if measure(self.line) <= width:
-            return [self.line]
-        return [[(row, "")] for row in chop_cells("".join(text for text, _ in self.line), width)]
+    def preview(self, *unended: str) -> list[Piece]:
+        return self._pieces([*self._lines[:2], *self._lines[2:][-_TABLE_PREVIEW:], *unended])
 
-
-class Rule(NamedTuple):
-    def rows(self, width: int) -> list[Line]:
-        return [[("─" * min(width, 40), DIM)]]
-
-
-class Table(NamedTuple):
-    source: list[str]  # the header, the row of dashes, and the body
-
-    def rows(self, width: int) -> list[Line]:
-        header, dashes, *body = [_cells(line) for line in self.source]
-        cells = [[styled(cell, BOLD) for cell in header], *([styled(cell) for cell in row] for row in body)]
-        columns = range(max(map(len, cells)))
-        cells = [row + [[]] * (len(columns) - len(row)) for row in cells]
-        widths = [min(max(2, *(measure(row[column]) for row in cells)), width) for column in columns]
-        if sum(min(size, 6) + 2 for size in widths) - 2 > width:
-            return [row for line in self.source for row in wrap([(line, "")], width)]
-        while sum(widths) + 2 * (len(widths) - 1) > width:
-            widths[widths.index(max(widths))] -= 1
-        right = {column for column, cell in enumerate(dashes) if cell.endswith(":") and cell[0] != ":"}
-        cells.insert(1, [[("─" * size, DIM)] for size in widths])
-        return [line for row in cells for line in _table_row(row, widths, right)]
-
-
-Piece = Paragraph | Code | Rule | Table
-
-
-def _cells(line: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", line.strip()[1:].removesuffix("|"))
-    return [cell.strip().replace("\\|", "|") for cell in cells]
-
-
-def _table_row(cells: list[Line], widths: list[int], right: set[int]) -> list[Line]:
-    wrapped = [wrap(cell, size) for cell, size in zip(cells, widths, strict=True)]
-    lines: list[Line] = [[] for _ in range(max(map(len, wrapped)))]
-    for column, rows in enumerate(wrapped):
-        for number, line in enumerate(lines):
-            row = rows[number] if number < len(rows) else []
-            padding = (" " * (widths[column] - measure(row)), "")
-            line += [("  " if column else "", ""), *([padding, *row] if column in right else [*row, padding])]
-    return lines
+    def _pieces(self, lines: list[str]) -> list[Piece]:
+        if len(lines) > 1 and re.fullmatch(r"[ |:]*-[ |:-]*", lines[1]):
+            return [Table(lines, self._continued)]
+        return [_prose(line) for line in lines[2 if self._continued else 0 :]]
 
 
 class Markdown:
     def __init__(self) -> None:
-        self._unended: list[str] = []  # the parts of the current line
-        self._table: list[str] = []
+        self._unended = ""  # the current line, or the rest of a very long one
+        self._is_long = False
+        self._long_code: list[str] = []  # what came before that rest, if it is code, which stays one line
+        self._table = _OpenTable()
         self._fence = ""
         self._highlighter = Highlighter("")
         self._after_blank = True
@@ -95,29 +63,53 @@ class Markdown:
     def feed(self, text: str) -> list[Piece]:
         """The pieces that this text makes final."""
         *ended, rest = text.split("\n")
-        if ended:
-            ended[0] = "".join(self._unended) + ended[0]
-            self._unended.clear()
-        self._unended += [rest] if rest else []
-        return [piece for line in ended for piece in self._end_line(printable(line))]
+        pieces: list[Piece] = []
+        for part in ended:
+            pieces += self._extend(part)
+            line, self._unended = printable(self._unended), ""
+            pieces += self._end_long_line(line) if self._is_long else self._end_line(line)
+        return pieces + self._extend(rest)
 
-    def close(self) -> list[Piece]:
-        pieces = self.feed("\n") if self._unended else []
-        table, self._table = self._table, []
-        return pieces + _table_pieces(table)
+    def close(self, verbatim: str = "") -> list[Piece]:
+        """The last pieces. `verbatim` is more text, to be shown as it was written."""
+        if verbatim:
+            text = "".join([*self._long_code, self._unended, verbatim])
+            return [*self._end_table(), Verbatim(printable(text).rstrip("\n"))]
+        return (self.feed("\n") if self._unended else []) + self._end_table()
 
     def pending(self) -> list[Piece]:
         """The end of what is not final yet, as it looks so far."""
-        self._unended = ["".join(self._unended)] if self._unended else []
-        line = "".join(self._unended)
-        # Cut in steps, or the rows would be broken at other words in every frame.
-        line = printable(line[max(len(line) // _LONGEST_PREVIEW - 1, 0) * _LONGEST_PREVIEW :])
+        line = printable(tail(self._unended))
         if self._fence:
             return [Code(self._highlighter.highlight(line, whole=False))] if line else []
-        table = self._table[:2] + self._table[max(2, len(self._table) - _TABLE_PREVIEW) :]
         if line.lstrip().startswith("|"):
-            return _table_pieces([*table, line])
-        return _table_pieces(table) + ([self._unfenced(line)] if line else [])
+            return self._table.preview(line)
+        return self._table.preview() + ([self._unfenced(line)] if line else [])
+
+    def _extend(self, text: str) -> list[Piece]:
+        """Add to the current line. A very long one is plain text, and is cut between words."""
+        line, start = self._unended + text, 0
+        pieces: list[Piece] = []
+        while len(line) - start > _LONGEST_LINE:
+            end = line.rfind(" ", start, start + _LONGEST_LINE) + 1 or start + _LONGEST_LINE
+            part, start = line[start:end], end
+            pieces += self._end_table()
+            if self._long_code or (not self._is_long and (self._fence or self._is_indented(line))):
+                self._long_code.append(part)
+            else:
+                pieces.append(Paragraph([(printable(part), "")]))
+            self._is_long = True
+        self._unended = line[start:]
+        return pieces
+
+    def _end_long_line(self, rest: str) -> list[Piece]:
+        code, self._long_code = printable("".join(self._long_code)), []
+        self._is_long = self._after_blank = False
+        return [Verbatim(code + rest) if code else Paragraph([(rest, "")])]
+
+    def _end_table(self) -> list[Piece]:
+        table, self._table = self._table, _OpenTable()
+        return table.pieces()
 
     def _end_line(self, line: str) -> list[Piece]:
         if self._fence:
@@ -127,10 +119,9 @@ class Markdown:
             return [Code(self._highlighter.highlight(line, whole=True))]
         after_blank, self._after_blank = self._after_blank, not line.strip()
         if line.lstrip().startswith("|"):
-            self._table.append(line)
-            return []
-        pieces, self._table = _table_pieces(self._table), []
-        if fence := re.fullmatch(r" *(?:(?:[-*+]|\d+[.)]) +)?(`{3,}(?!.*`)|~{3,}) *([\w+#-]*).*", line):
+            return self._table.add(line)
+        pieces = self._end_table()
+        if fence := re.fullmatch(r" *(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?!.*`)|~{3,}) *([\w+#-]*).*", line):
             self._fence, self._highlighter = fence[1], Highlighter(fence[2])
             return [*pieces, Code([(line.replace(fence[1], "╭─ ", 1), DIM)])]
         piece = self._unfenced(line)
@@ -139,14 +130,10 @@ class Markdown:
         return pieces if after_blank and self._after_blank else [*pieces, piece]
 
     def _unfenced(self, line: str) -> Piece:
-        is_indented_code = line.startswith(" " * (self._margin + 4)) and line.strip()
-        return Code([(line, "")]) if is_indented_code else _prose(line)
+        return Code([(line, "")]) if self._is_indented(line) and line.strip() else _prose(line)
 
-
-def _table_pieces(lines: list[str]) -> list[Piece]:
-    if len(lines) > 1 and re.fullmatch(r"[ |:]*-[ |:-]*", lines[1]):
-        return [Table(lines)]
-    return [_prose(line) for line in lines]
+    def _is_indented(self, line: str) -> bool:
+        return line.startswith(" " * (self._margin + 4))
 
 
 def _prose(line: str) -> Piece:

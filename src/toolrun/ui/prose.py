@@ -3,7 +3,8 @@
 from collections import deque
 
 from toolrun.ui.lines import DIM, Line
-from toolrun.ui.markdown import Code, Markdown, Paragraph, Piece
+from toolrun.ui.markdown import Markdown
+from toolrun.ui.pieces import Code, Paragraph, Piece, Verbatim
 
 _BLANK = Paragraph([])
 
@@ -13,16 +14,22 @@ class Prose:
 
     def __init__(self, *, reasoning: bool) -> None:
         self.reasoning = reasoning
-        self.deltas: list[str] = []
         self.begun = False  # some of it is in the scrollback
         self._markdown = Markdown()
         self._pieces: deque[Piece] = deque()
-        self._pending: list[Piece] = []
+        self._pending: list[Piece] | None = None
+        self._verbatim: list[str] = []  # the end of the text, when there was no time to lay it out
+
+    def add(self, text: str, *, verbatim: bool) -> None:
+        if verbatim:
+            self._verbatim.append(text)
+        else:
+            self._pieces += self._markdown.feed(text)
+            self._pending = None
 
     def preview(self, width: int, height: int) -> list[Line]:
-        self._read()
         rows: list[Line] = []
-        for pieces in (self._pending, self._pieces):
+        for pieces in (self._unfinished(), self._pieces):
             for piece in reversed(pieces):
                 if len(rows) >= height:
                     break
@@ -32,8 +39,7 @@ class Prose:
 
     def overflow(self, width: int, height: int) -> list[Line]:
         """Give up, for the scrollback, all but the last pieces that fit in `height` rows."""
-        self._read()
-        kept, room = 0, height - sum(len(self._rows(piece, width)) for piece in self._pending)
+        kept, room = 0, height - sum(len(self._rows(piece, width)) for piece in self._unfinished())
         for piece in reversed(self._pieces):
             room -= len(self._rows(piece, width))
             if room < 0 and (kept or piece != _BLANK):  # a last blank line may turn out to be the end
@@ -42,26 +48,24 @@ class Prose:
         return self._give_up(len(self._pieces) - kept, width)
 
     def finish(self, width: int) -> list[Line]:
-        self._read()
-        self._pieces += self._markdown.close()
+        self._pieces += self._markdown.close("".join(self._verbatim))
         while self._pieces and self._pieces[-1] == _BLANK:
             self._pieces.pop()
         return self._give_up(len(self._pieces), width)
 
-    def _read(self) -> None:
-        if self.deltas:
-            text, self.deltas = "".join(self.deltas), []
-            self._pieces += self._markdown.feed(text)
+    def _unfinished(self) -> list[Piece]:
+        if self._pending is None:
             self._pending = self._markdown.pending()
+        return self._pending
 
     def _give_up(self, count: int, width: int) -> list[Line]:
-        lines: list[Line] = []
-        for piece in [self._pieces.popleft() for _ in range(count)]:
-            # The terminal wraps code itself, so that a long line is still one line when it is copied.
-            lines += (
-                [piece.line] if isinstance(piece, Code) and not self.reasoning else self._rows(piece, width)
-            )
-        return lines
+        return [line for _ in range(count) for line in self._final(self._pieces.popleft(), width)]
+
+    def _final(self, piece: Piece, width: int) -> list[Line]:
+        # The terminal wraps code itself, so that a long line is still one line when it is copied.
+        if isinstance(piece, Verbatim):
+            return [[("┊ " + piece.text.replace("\n", "\n┊ "), DIM) if self.reasoning else (piece.text, "")]]
+        return [piece.line] if isinstance(piece, Code) and not self.reasoning else self._rows(piece, width)
 
     def _rows(self, piece: Piece, width: int) -> list[Line]:
         if not self.reasoning:

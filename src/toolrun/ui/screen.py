@@ -3,6 +3,7 @@
 import os
 import sys
 import termios
+import threading
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,8 @@ _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
 _BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"
 # From the second column: erasing from the top left corner makes tmux copy the screen to its history.
 _ERASE_BELOW = "\r \x1b[J\r\x1b[K"
+_RESET = "\x1b[0m"
+_LONGEST_WRITE = 4096
 _LOCAL_MODES = 3  # an index into tcgetattr's list
 
 
@@ -26,6 +29,8 @@ class Screen:
         self._mute_keys = mute_keys
         self._modes: list[Any] | None = None
         self._shown: list[Line] = []
+        self._closed = False
+        self.lock = threading.RLock()
 
     def size(self) -> tuple[int, int]:
         """The usable columns and rows. Terminals differ on what writing in the last column does."""
@@ -35,6 +40,11 @@ class Screen:
         return max((columns or 80) - 1, 10), max((rows or 24) - 1, 2)
 
     def draw(self, finished: list[Line], live: list[Line]) -> None:
+        with self.lock:
+            if not self._closed:
+                self._draw(finished, live)
+
+    def _draw(self, finished: list[Line], live: list[Line]) -> None:
         width, height = self.size()
         # A job in the background leaves the cursor to the shell.
         live = [crop(line, width) for line in live[-height:]] if _in_foreground() else []
@@ -48,18 +58,29 @@ class Screen:
             # Without wrapping, an emoji that is wider than we think cannot add a row.
             frame += [_HIDE_CURSOR, _WRAP_OFF, "\n".join(map(paint, live)), _WRAP_ON, back_up, "\r"]
         self._shown = live or self._shown
-        _write(f"{_BEGIN_FRAME}{''.join(frame)}{'' if live else _SHOW_CURSOR}{_END_FRAME}")
+        text = f"{_BEGIN_FRAME}{''.join(frame)}{'' if live else _SHOW_CURSOR}{_END_FRAME}"
+        for start in range(0, len(text), _LONGEST_WRITE):
+            if self._closed:
+                _write(f"{_RESET}\n{_SHOW_CURSOR}{_END_FRAME}")
+                return
+            _write(text[start : start + _LONGEST_WRITE])
         self._shown = live
 
     def release(self) -> None:
         """Erase the live area and leave the terminal as it was found. A later frame takes it again."""
-        if self._shown:
-            _write(_ERASE_BELOW + _WRAP_ON + _SHOW_CURSOR + _END_FRAME)
-            self._shown = []
-        if self._modes:
-            with suppress(termios.error):
-                termios.tcsetattr(2, termios.TCSANOW, self._modes)
-            self._modes = None
+        with self.lock:
+            if self._modes:
+                with suppress(termios.error):
+                    termios.tcsetattr(2, termios.TCSANOW, self._modes)
+                self._modes = None
+            if self._shown:
+                _write(_ERASE_BELOW + _WRAP_ON + _SHOW_CURSOR + _END_FRAME)
+                self._shown = []
+
+    def close(self) -> None:
+        """Release the terminal for good, even from a frame that another thread is still writing."""
+        self._closed = True
+        self.release()
 
     def _mute(self) -> None:
         """An echoed key would move the cursor. What is typed is still there for the next prompt."""

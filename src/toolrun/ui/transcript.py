@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from itertools import islice
+from itertools import accumulate
 
 from toolrun import events
 from toolrun.messages import JsonObject
@@ -21,6 +21,7 @@ class Transcript:
     def __init__(self, *, show_answer: bool) -> None:
         self.width = 80
         self.showed_answer = False
+        self.hurried = False  # further text is not laid out, but shown as it was written
         self._show_answer = show_answer
         self._finished: list[Line] = []
         self._printed = False
@@ -40,7 +41,8 @@ class Transcript:
                 card.name = event.name
                 card.arguments.deltas.append(event.text)
             case events.TextDelta() | events.ReasoningDelta():
-                self._prose(reasoning=isinstance(event, events.ReasoningDelta)).deltas.append(event.text)
+                prose = self._prose(reasoning=isinstance(event, events.ReasoningDelta))
+                prose.add(event.text, verbatim=self.hurried)
             case events.CallStarted():
                 self._add(event.id, Card(event.name, freeform=event.freeform, builtin=event.builtin))
             case events.CallReady():
@@ -166,8 +168,10 @@ class Transcript:
             self._spilled = True
 
     def _fits(self, height: int) -> bool:
-        previews = (block.preview(self.width, height + 1) for block in islice(self._blocks, height + 1))
-        return sum(len(rows) + 1 for rows in previews) <= height + 1
+        if len(self._blocks) > height:
+            return False
+        sizes = (len(block.preview(self.width, height + 1)) + 1 for block in self._blocks)
+        return all(used <= height + 1 for used in accumulate(sizes))
 
     def _print(self, lines: list[Line], *, follows_on: bool = False) -> None:
         if lines:
