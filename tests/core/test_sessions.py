@@ -116,7 +116,7 @@ def test_a_torn_last_line_is_dropped_and_other_damage_is_named(toolrun, server):
     lines = file.read_text().splitlines(keepends=True)
     file.write_text("".join([*lines[:2], "nonsense\n", *lines[2:]]))
     assert f"{file}:3" in toolrun("once", "-c", "fourth", code=2).stderr
-    file.write_text("".join(lines).replace('"version":1', '"version":99'))
+    file.write_text("".join(lines).replace('"version":2', '"version":99'))
     assert "upgrade toolrun" in toolrun("once", "-c", "fourth", code=2).stderr
 
 
