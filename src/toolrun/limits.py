@@ -1,4 +1,4 @@
-"""Sizes past which toolrun refuses its input."""
+"""Sizes and times past which toolrun refuses its input."""
 
 MB = 1024 * 1024
 
@@ -6,3 +6,5 @@ MAX_FILE_BYTES = 8 * MB  # a tool or config file, also after its aliases are exp
 MAX_NESTING = 100
 MAX_REPLY_BYTES = 64 * MB  # what one reply says, and one line of its stream
 MAX_INPUT_BYTES = 32 * MB  # one call's arguments, piped stdin, one attachment
+
+MAX_CHECK_SECONDS = 2  # of processor time, to check one call against its schema, patterns or grammar

@@ -306,7 +306,7 @@ def test_a_script_on_the_line_of_its_key(check, script, expected):
 
 
 def test_a_pattern_that_backtracks_for_ever_is_reported_and_hides_nothing_else(check):
-    schema = f"{{type: string, pattern: '^(a+)+$', default: {'a' * 60}b}}"
+    schema = f"{{type: string, pattern: '^(?=a)(a|a)+$', default: {'a' * 60}b}}"
     lines = [f"p{number}: {schema}" for number in range(100)]
 
     found = check(with_property("\n".join([*lines, "list: {type: array}"])))

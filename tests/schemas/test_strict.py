@@ -122,7 +122,7 @@ def test_real_calls_from_a_strict_model_arrive_as_they_were_meant(corpus):
 
 
 LEAVES = [
-    (STRING | {"format": "uri", "minLength": 1}, "a"),
+    (STRING | {"format": "uri", "minLength": 1}, "a:b"),
     (STRING | {"pattern": "^(?!x)"}, "b"),
     (INTEGER | {"minimum": 0}, 3),
     ({"enum": ["on", "two\nlines", 7]}, 7),

@@ -28,11 +28,7 @@ def validate(
 ) -> Report:
     loaded = load_files(paths)
     project = Project(loaded.entries, frozenset(targets))
-
-    def check() -> list[Diagnostic]:
-        return list(_check(project, loaded.files))
-
-    found = project.budget.guard(check) if any(each.may_be_slow for each in project.subjects) else check()
+    found = list(_check(project, loaded.files))
     ignores = {file.path: Ignores(file) for file in loaded.files}
     kept = [each for each in found if each.rule not in ignore and not ignores[each.path].cover(each)]
     # Reports end up in CI logs, so a line with a secret is not shown for any finding.

@@ -1,13 +1,14 @@
 """The things that rules look at."""
 
-from functools import cached_property, partial
+from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from toolrun.lint.bash import Script
-from toolrun.lint.budget import Budget, OutOfTime
 from toolrun.lint.rule import Target
 from toolrun.messages import JsonObject
 from toolrun.tools import keywords
+from toolrun.tools.check_time import Allowance, TooSlow
 from toolrun.tools.definitions import Entry
 from toolrun.tools.schema import Where, children, resolve, types_of
 from toolrun.yamlfile import Place
@@ -18,8 +19,8 @@ class Project:
 
     def __init__(self, entries: list[Entry], targets: frozenset[Target]) -> None:
         self.targets = targets
-        self.budget = Budget()
-        self.subjects = [Subject(entry, targets, self.budget) for entry in entries]
+        allowance = Allowance()
+        self.subjects = [Subject(entry, targets, allowance) for entry in entries]
 
 
 class Node(NamedTuple):
@@ -43,8 +44,8 @@ class Node(NamedTuple):
 class Subject:
     """One tool, with what several rules need to know about it."""
 
-    def __init__(self, entry: Entry, targets: frozenset[Target], budget: Budget) -> None:
-        self._budget = budget
+    def __init__(self, entry: Entry, targets: frozenset[Target], allowance: Allowance) -> None:
+        self._allowance = allowance
         self.is_too_slow = False  # known once the rules that check values have run
         self.entry = entry
         self.tool = entry.tool
@@ -119,19 +120,18 @@ class Subject:
 
         root = self.tool.parameters
         definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}
-        check = partial(arguments.check, definitions | schema, value)
-        try:
-            found = self._budget.run(check) if self.may_be_slow else check()
-        except OutOfTime:
-            self.is_too_slow, found = True, []
+        found = self.in_time(lambda: arguments.check(definitions | schema, value))
         return [problem for problem in found if not problem.startswith("the schema cannot be applied")]
 
-    @cached_property
-    def may_be_slow(self) -> bool:
-        """Patterns backtrack, and references multiply."""
-        # The last two, from older drafts, can hold schemas that are not among the nodes.
-        risky = {"pattern", "patternProperties", "$ref", "$dynamicRef", "dependencies", "additionalItems"}
-        return any(not risky.isdisjoint(node.schema) for node in self.nodes)
+    def in_time(self, check: Callable[[], list[str]]) -> list[str]:
+        """The problems that a check finds, or none if it takes too long."""
+        if self.is_too_slow:
+            return []
+        try:
+            return self._allowance.run(check)
+        except TooSlow:
+            self.is_too_slow = True
+            return []
 
     @cached_property
     def script(self) -> Script | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +12,7 @@ from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 from toolrun.limits import MAX_INPUT_BYTES, MAX_NESTING, MB
 from toolrun.messages import JsonObject
 from toolrun.tools import patterns
+from toolrun.tools.check_time import TooSlow, limited, tick
 from toolrun.tools.schema import dotted, resolve, transform, walk
 from toolrun.tools.schema_fit import Fitter, Unknown
 from toolrun.tools.schema_validator import Validator, as_2020_12, one_check
@@ -51,6 +52,7 @@ def parse_arguments(text: str) -> JsonObject:
 
 
 def _check_limits(container: JsonObject | list[Any], depth: int) -> None:
+    tick()
     if depth > MAX_NESTING:
         raise BadArguments([_TOO_DEEP])
     for item in container.values() if isinstance(container, dict) else container:
@@ -63,7 +65,7 @@ def _check_limits(container: JsonObject | list[Any], depth: int) -> None:
 def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
     """What is wrong with a value. If `closed`, an object that only lists `properties` takes no others."""
     try:
-        with _blaming(schema), one_check():
+        with _checking(schema, value):
             validator = Validator(schema)
             _require_fit(
                 validator, value, Fitter(validator).fit(value).unknown if closed else [], "the value"
@@ -75,8 +77,9 @@ def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
 
 def without_strict_nulls(schema: JsonObject, value: Any) -> Any:
     """The value without the nulls that stand for absent properties in the strict rewrite."""
-    with one_check():
+    with suppress(BadArguments), _checking(schema, value):
         return Fitter(Validator(schema), drop_nulls=True).fit(value).value
+    return value  # `check` will say why
 
 
 class ArgumentChecker:
@@ -94,13 +97,16 @@ class ArgumentChecker:
 
         `strict_nulls` says that the model saw the strict rewrite, in which null stands for an absent value.
         """
-        with _blaming(self._schema), one_check():
+        with _checking(self._schema, arguments):
             validator = self._validator
             given, unknown = Fitter(validator, drop_nulls=strict_nulls).fit(arguments)
             _require_fit(validator, given, unknown, "the arguments")
             filled: JsonObject = Fitter(validator, defaults=True).fit(given).value
+            if filled == given:
+                return filled
+            _check_limits(filled, 1)  # defaults within defaults multiply
             # Defaults that suit their own object can still break a rule further up, such as `uniqueItems`.
-            return filled if filled == given or validator.accepts(validator.root, filled) else dict(given)
+            return filled if validator.accepts(validator.root, filled) else dict(given)
 
 
 def _require_fit(validator: Validator, value: Any, unknown: list[Unknown], whole: str) -> None:
@@ -114,13 +120,16 @@ def _require_fit(validator: Validator, value: Any, unknown: list[Unknown], whole
 
 
 @contextmanager
-def _blaming(schema: JsonObject) -> Iterator[None]:
-    """jsonschema trusts its schema, and raises whatever a malformed one happens to cause."""
+def _checking(schema: JsonObject, value: Any) -> Iterator[None]:
+    """One check, which ends in time and raises nothing but BadArguments."""
     try:
-        yield
+        with limited((schema, value)), one_check():
+            yield
+    except TooSlow as error:
+        raise BadArguments([str(error)]) from None
     except BadArguments:
         raise
-    except Exception as error:
+    except Exception as error:  # jsonschema trusts its schema, and raises whatever a malformed one causes
         raise BrokenSchema([f"the schema cannot be applied: {_schema_fault(schema, error)}"]) from error
 
 

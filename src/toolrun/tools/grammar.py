@@ -3,14 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import TYPE_CHECKING
 
 from toolrun.tools import patterns
+from toolrun.tools.check_time import TooSlow, limited
 from toolrun.tools.tool import Grammar
-
-if TYPE_CHECKING:
-    from llguidance import LLTokenizer
 
 _LARK_TOKEN = r"""(?x)
     "(?: \\. | [^"\\\n] )*" | (?: // | \# ) .*
@@ -48,13 +44,21 @@ def extension(grammar: Grammar) -> str | None:
 
 def mismatch(grammar: Grammar, text: str) -> str | None:
     """Where the text leaves the grammar, or None if all of it matches."""
-    from llguidance import LLMatcher
+    try:
+        with limited((grammar, text)):
+            return _mismatch(grammar, text)
+    except TooSlow as error:
+        return str(error)
 
-    matcher = LLMatcher(_tokenizer(), _compiled(grammar), log_level=0)
+
+def _mismatch(grammar: Grammar, text: str) -> str | None:
+    from toolrun.tools.byte_parser import feed, parser_for
+
+    matcher = parser_for(_compiled(grammar))
     if matcher.is_error():
         return f"the tool's grammar is not valid: {_reworded(matcher.get_error(), grammar)}"
     data = text.encode(errors="replace")
-    consumed = matcher.try_consume_tokens(list(data))  # with the byte tokenizer, a byte is its own token
+    consumed = feed(matcher, data, "the grammar")
     if consumed == len(data) and matcher.is_accepting():
         return None
     if matcher.is_error():
@@ -74,13 +78,6 @@ def _next_characters(allowed_by_byte: bytes) -> str:
     if not allowed or len(allowed) > 40 or not allowed.isascii():
         return ""
     return f"; the next character must be one of {_quoted(allowed.decode())}"
-
-
-@cache
-def _tokenizer() -> "LLTokenizer":
-    from llguidance import LLTokenizer
-
-    return LLTokenizer("byte")
 
 
 def _compiled(grammar: Grammar) -> str:

@@ -2,9 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Callable
 from functools import lru_cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    from toolrun.tools.matcher import Matcher
 
 Feature = Literal["lookaround", "backreference", "boundary", "lazy", "verbose"]
 
@@ -18,19 +20,22 @@ _TOKEN = r"""(?xs)
 """
 
 
-class BadPattern(ValueError):
-    pass
-
-
 def matches(pattern: str, text: str) -> bool:
-    """Whether the pattern is found anywhere in the text. Raises BadPattern."""
-    return _finder(pattern)(text) is not None
+    """Whether the pattern is found anywhere in the text. Raises BadPattern and TooSlow."""
+    return _matcher(pattern).search(text)
+
+
+def python_matches(pattern: str, text: str) -> bool:
+    """The same for a pattern in Python's syntax, which must have no `python_problem`."""
+    return _python_matcher(pattern).search(text)
 
 
 def problem(pattern: str) -> str | None:
     """Why this is no regular expression, or None if it is one."""
+    from toolrun.tools.ecmascript import BadPattern
+
     try:
-        _finder(pattern)
+        _matcher(pattern)
     except BadPattern as error:
         return str(error)
     return None
@@ -52,25 +57,24 @@ def features(pattern: str) -> set[str]:
 
 
 @lru_cache(maxsize=1024)
-def _finder(pattern: str) -> Callable[[str], object]:
-    from regress import Regex, RegressError
+def _matcher(pattern: str) -> "Matcher":
+    from toolrun.tools.ecmascript import BadPattern, translate
+    from toolrun.tools.matcher import Matcher
 
-    # Unicode mode gives `\p{L}` its meaning, but refuses habits as common as `\_` and `(?P<name>...)`.
+    # Unicode mode gives `\p{L}` its meaning, but refuses habits as common as `[\w-.]` and `(?P<name>...)`.
     # Without that mode, `\Z` would silently be a letter, so Python's reading is the second choice.
     try:
-        return Regex(re.sub(r"(?s)\\(.)", _plain_escape, pattern), "u").find
-    except (RegressError, UnicodeError) as error:
+        return Matcher(pattern, translate(pattern, unicode=True))
+    except BadPattern:
         if python_problem(pattern) is None:
-            return re.compile(pattern).search
-        if "\\p{" not in pattern.lower():
-            try:
-                return Regex(pattern).find
-            except (RegressError, UnicodeError):
-                pass
-        raise BadPattern(str(error)) from None
+            return _python_matcher(pattern)
+        if "\\p{" in pattern.lower():
+            raise
+    return Matcher(pattern, translate(pattern, unicode=False))
 
 
-def _plain_escape(escape: re.Match[str]) -> str:
-    """Escaped punctuation, spelt in the one way that Unicode mode takes everywhere."""
-    character = escape[1]
-    return escape[0] if character.isalnum() else f"\\u{{{ord(character):x}}}"
+def _python_matcher(pattern: str) -> "Matcher":
+    from toolrun.tools.matcher import Matcher
+    from toolrun.tools.python_pattern import translate
+
+    return Matcher(pattern, translate(pattern))

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from toolrun.messages import JsonObject
+from toolrun.tools.check_time import tick
 from toolrun.tools.schema import Where, resolve, type_of, types_of
 from toolrun.tools.schema_validator import Validator, declared_for
 
@@ -39,6 +40,7 @@ class Fitter:
         return self._fit([self._validator.root], value)
 
     def _fit(self, nodes: list[Any], value: Any) -> Fitted:
+        tick()
         if not nodes or not isinstance(value, dict | list | float):
             return Fitted(value, [])
         readings = list(islice(self._readings(nodes, value, []), _MAX_READINGS))
@@ -56,6 +58,7 @@ class Fitter:
     def _readings(self, pending: list[Any], value: Any, reading: Reading) -> Iterator[Reading]:
         pending, reading = list(pending), list(reading)
         while pending:
+            tick()
             node = pending.pop(0)
             if isinstance(node, tuple):
                 for chosen in self._choices(node, value):
@@ -145,6 +148,7 @@ class Fitter:
         """The default as a list of one, or of none, since null is a default too."""
         holders = [node for node in nodes if isinstance(node, dict)]
         for node in holders:  # grows as it goes
+            tick()
             if "default" in node and id(node) not in self._filling:
                 self._filling.add(id(node))
                 fitted = self._fit(nodes, node["default"])

@@ -1,4 +1,4 @@
-"""jsonschema's validator, with ECMAScript patterns, exact decimals, and no way to fetch a `$ref`."""
+"""jsonschema's validator, with ECMAScript patterns, formats, exact decimals and no way to fetch a `$ref`."""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -11,14 +11,20 @@ from referencing import Registry
 
 from toolrun.messages import JsonObject
 from toolrun.tools import patterns
-from toolrun.tools.schema import transform
+from toolrun.tools.check_time import tick
+from toolrun.tools.formats import FORMATS
+from toolrun.tools.schema import transform, walk
+from toolrun.tools.schema_unevaluated import unevaluated_items, unevaluated_properties
 
 Errors = Iterator[ValidationError]
 MAX_ERRORS = 20
 
-# What each branch made of each value in the check under way. Without it, a recursive union takes
-# time exponential in the depth of the value. An entry holds both, so that neither's id is reused.
-_verdicts: ContextVar[dict[tuple[int, int], tuple[Any, Any, list[ValidationError]]]] = ContextVar("verdicts")
+# A remembered error must stay as it is, and jsonschema extends the path of one that passes upwards.
+_copy = ValidationError.create_from
+
+# What each branch and reference made of each value in the check under way. Without it, a recursive schema
+# takes time exponential in the depth of the value. An entry holds both, so that neither's id is reused.
+_verdicts: ContextVar[dict[Hashable, tuple[Any, Any, list[ValidationError]]]] = ContextVar("verdicts")
 
 
 @contextmanager
@@ -36,7 +42,9 @@ class Validator:
 
     def __init__(self, schema: JsonObject) -> None:
         self.root = transform(schema, as_2020_12)
-        self._validator = _Validator(self.root, registry=Registry())
+        # What a reference makes of a value then depends on the way that led to it.
+        is_dynamic = any("$dynamicAnchor" in node for _, node in walk(self.root))
+        self._validator = (_Validator if is_dynamic else _CachingValidator)(self.root, registry=Registry())
 
     def errors(self, node: Any, value: Any, limit: int = MAX_ERRORS) -> list[ValidationError]:
         with one_check():
@@ -71,6 +79,13 @@ def _pattern(validator: Any, pattern: str, value: Any, node: JsonObject) -> Erro
         yield ValidationError("no match")
 
 
+def _format(validator: Any, name: Any, value: Any, node: JsonObject) -> Errors:
+    known = FORMATS.get(name) if isinstance(name, str) else None
+    # A default such as "today" or "" is the author's own word, which the handler expects.
+    if known and isinstance(value, str) and value != node.get("default") and not known.accepts(value):
+        yield ValidationError("wrong format")
+
+
 def _pattern_properties(validator: Any, by_pattern: JsonObject, value: Any, node: JsonObject) -> Errors:
     for name in value if isinstance(value, dict) else ():
         for pattern, schema in by_pattern.items():
@@ -80,6 +95,7 @@ def _pattern_properties(validator: Any, by_pattern: JsonObject, value: Any, node
 
 def _additional_properties(validator: Any, schema: Any, value: Any, node: JsonObject) -> Errors:
     for name in value if isinstance(value, dict) else ():
+        tick()
         if declared_for(node, name):
             continue
         if schema is False:
@@ -114,14 +130,25 @@ def _unique_items(validator: Any, unique: bool, value: Any, node: JsonObject) ->
 
 
 def _hashable(value: Any) -> Hashable:
+    tick()
     if isinstance(value, dict):
         return frozenset((name, _hashable(each)) for name, each in value.items())
     return tuple(map(_hashable, value)) if isinstance(value, list) else (isinstance(value, bool), value)
 
 
+def _ref(validator: Any, reference: str, value: Any, node: JsonObject) -> Errors:
+    verdicts, key = _verdicts.get(), ("$ref", id(node), id(value))
+    if key not in verdicts:
+        errors = Draft202012Validator.VALIDATORS["$ref"](validator, reference, value, node)
+        verdicts[key] = node, value, list(islice(errors, MAX_ERRORS))
+    yield from map(_copy, verdicts[key][2])
+
+
 def _any_of(validator: Any, branches: list[Any], value: Any, node: JsonObject) -> Errors:
-    if all(_branch_errors(validator, branch, value) for branch in branches):
-        yield from _nearest(validator, branches, value)
+    for branch in branches:
+        if not _branch_errors(validator, branch, value):
+            return
+    yield from _nearest(validator, branches, value)
 
 
 def _one_of(validator: Any, branches: list[Any], value: Any, node: JsonObject) -> Errors:
@@ -148,11 +175,10 @@ def _nearest(validator: Any, branches: list[Any], value: Any) -> Errors:
     attempts = [_branch_errors(validator, branch, value) for branch in branches]
     least = min(map(_distance, attempts))
     rivals = [errors for errors in attempts if _distance(errors) == least]
-    # Copies, since jsonschema extends the path of an error as it passes upwards.
     if len(rivals) == 1:
-        yield from map(ValidationError.create_from, rivals[0])
+        yield from map(_copy, rivals[0])
     else:
-        yield ValidationError("none fits", context=[ValidationError.create_from(each[0]) for each in rivals])
+        yield ValidationError("none fits", context=[_copy(each[0]) for each in rivals])
 
 
 def _distance(errors: list[ValidationError]) -> tuple[bool, bool, bool]:
@@ -164,16 +190,25 @@ def _distance(errors: list[ValidationError]) -> tuple[bool, bool, bool]:
     )
 
 
-_Validator = validators.extend(  # type: ignore[no-untyped-call]
-    Draft202012Validator,
-    {
-        "pattern": _pattern,
-        "patternProperties": _pattern_properties,
-        "additionalProperties": _additional_properties,
-        "required": _required,
-        "multipleOf": _multiple_of,
-        "uniqueItems": _unique_items,
-        "anyOf": _any_of,
-        "oneOf": _one_of,
-    },
-)
+def _keywords(node: Any) -> Any:
+    """A schema's keywords, after one of our own that looks at the clock whenever it is applied."""
+    return (("$tick", None), *node.items())
+
+
+_KEYWORDS: dict[str, Any] = {
+    **Draft202012Validator.VALIDATORS,
+    "$tick": lambda *_: tick(),
+    "format": _format,
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
+    "unevaluatedProperties": unevaluated_properties,
+    "unevaluatedItems": unevaluated_items,
+    "required": _required,
+    "multipleOf": _multiple_of,
+    "uniqueItems": _unique_items,
+    "anyOf": _any_of,
+    "oneOf": _one_of,
+}
+_Validator = validators.create(Draft202012Validator.META_SCHEMA, _KEYWORDS, applicable_validators=_keywords)
+_CachingValidator = validators.extend(_Validator, {"$ref": _ref})  # type: ignore[no-untyped-call]

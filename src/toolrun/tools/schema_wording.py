@@ -8,6 +8,8 @@ from jsonschema import ValidationError
 
 from toolrun.errors import did_you_mean
 from toolrun.messages import JsonObject
+from toolrun.tools.check_time import tick
+from toolrun.tools.formats import FORMATS
 from toolrun.tools.schema import Where, dotted, types_of
 
 _SHOWN_CHARACTERS = 80
@@ -21,10 +23,18 @@ _BOUNDS = {
 _SIZES = {"Length": "character", "Items": "item", "Properties": "key"}
 _KIND_KEYWORDS = ("type", "enum", "const", *_BOUNDS)  # what `_expected` puts into words
 
+# What was said of each rival at each place. Under a recursive union, the same ones come up again and again.
+_Told = dict[tuple[int, Where], str]
+
 
 def explain(error: ValidationError, whole: str) -> str:
     """`whole` is what to call the value itself, as opposed to a part of it."""
-    where = tuple(error.absolute_path)
+    return _explain(error, whole, (), {})
+
+
+def _explain(error: ValidationError, whole: str, above: Where, told: _Told) -> str:
+    tick()
+    where = (*above, *error.relative_path)  # not `absolute_path`: several errors may share one rival
     node = error.schema if isinstance(error.schema, dict) else {}
     if error.validator == "additionalProperties":
         return unknown_name(where, node.get("properties", ()), node.get("patternProperties", ()))
@@ -32,7 +42,7 @@ def explain(error: ValidationError, whole: str) -> str:
     if "propertyNames" in error.relative_schema_path and isinstance(error.instance, str):
         subject = f"each name in {subject}"
     if error.context:
-        return _no_branch_fits(error, subject, whole)
+        return _no_branch_fits(error.context, subject, whole, where, told)
     return f"{subject} {_demand(str(error.validator), error.validator_value, error.instance, node)}"
 
 
@@ -60,6 +70,9 @@ def _demand(keyword: str, rule: Any, value: Any, node: JsonObject) -> str:
             return "is required"
         case "pattern":
             return f"must match the pattern {rule[:300]}, but was {show(value)}"
+        case "format":
+            wanted, example, _ = FORMATS[rule]
+            return f"must be {wanted}, such as {show(example)}, but was {show(value)}"
         case "multipleOf":
             return f"must be a multiple of {rule}, but was {show(value)}"
         case "uniqueItems":
@@ -80,14 +93,16 @@ def _demand(keyword: str, rule: Any, value: Any, node: JsonObject) -> str:
     return f"must satisfy {show(related, 300)}, but was {show(value)}"
 
 
-def _no_branch_fits(error: ValidationError, subject: str, whole: str) -> str:
-    rivals: list[Any] = list(error.context or ())
-    places = {tuple(rival.absolute_path) for rival in rivals}
+def _no_branch_fits(rivals: list[Any], subject: str, whole: str, above: Where, told: _Told) -> str:
+    places = {(*above, *rival.relative_path) for rival in rivals}
     if len(places) == 1 and all(rival.validator in _KIND_KEYWORDS for rival in rivals):
         subject = show(dotted(where)) if (where := places.pop()) else whole
         expected = _either(_expected(rival.schema) for rival in rivals)
         return f"{subject} must be {expected}, but was {show(rivals[0].instance)}"
-    reasons = list(dict.fromkeys(explain(rival, whole) for rival in rivals[:5]))
+    for rival in rivals[:5]:
+        if (id(rival), above) not in told:
+            told[id(rival), above] = _explain(rival, whole, above, told)
+    reasons = list(dict.fromkeys(told[id(rival), above] for rival in rivals[:5]))
     if len(reasons) == 1:
         return reasons[0]
     return f"{subject} must fit one of several forms: either {'; or '.join(reasons)}"[:1000]

@@ -1,11 +1,12 @@
 """Whether what happened is what a test's `expect:` says."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from toolrun.messages import JsonObject
+from toolrun.tools import patterns
+from toolrun.tools.check_time import TooSlow, limited
 from toolrun.workflows.rehearsal import Rehearsal
 
 _SHOWN = 600  # characters
@@ -28,10 +29,24 @@ def _unmet(expect: JsonObject, text: str, is_error: bool) -> Iterator[str]:
     for part in [parts] if isinstance(parts, str) else parts:
         if part not in text:
             yield f"a result that holds {_shown(part)}"
-    if "matches" in expect and not re.search(expect["matches"], text):
-        yield f"a result that matches /{expect['matches']}/"
+    if "matches" in expect:
+        yield from _unmatched(expect["matches"], text)
     if "equals" in expect and not _equals(expect["equals"], text):
         yield f"exactly {_shown(expect['equals'])}"
+
+
+def _unmatched(pattern: str, text: str) -> Iterator[str]:
+    wanted = f"a result that matches /{pattern}/"
+    if problem := patterns.python_problem(pattern):
+        yield f"{wanted}, which is no regular expression ({problem})"
+        return
+    try:
+        with limited((pattern, text)):
+            found = patterns.python_matches(pattern, text)
+    except TooSlow as error:
+        found, wanted = False, f"{wanted}, but {error}"
+    if not found:
+        yield wanted
 
 
 def _equals(expected: Any, text: str) -> bool:

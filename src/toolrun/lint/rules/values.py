@@ -10,6 +10,7 @@ from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, w
 from toolrun.lint.subjects import Node, Subject
 from toolrun.messages import JsonObject
 from toolrun.tools import patterns
+from toolrun.tools.formats import FORMATS
 from toolrun.tools.keywords import TYPES
 from toolrun.tools.schema import type_of, types_of
 
@@ -26,7 +27,6 @@ _PLAIN = {
     "default",
     "description",
     "title",
-    "format",
     "examples",
     "optional",
     *_BOUNDS,
@@ -57,6 +57,8 @@ def _needs_quotes(schema: JsonObject, value: Any) -> bool:
 
 def _plainly_fits(schema: Any, value: Any) -> bool:
     plain = _PLAIN | {"properties", "additionalProperties"} if value == {} else _PLAIN
+    if isinstance(schema, dict) and str(schema.get("format")) not in FORMATS:
+        plain = plain | {"format"}
     if not isinstance(schema, dict) or not schema.keys() <= plain or not _has_type(schema, value):
         return False
     members = schema.get("enum", [value])
@@ -131,8 +133,8 @@ def _call_problems(subject: Subject, arguments: JsonObject) -> list[str]:
     if not problems and (grammar := subject.tool.grammar):
         from toolrun.tools.grammar import mismatch, problem
 
-        if not problem(grammar) and (fault := mismatch(grammar, arguments["input"])):
-            return [fault]
+        if not problem(grammar):
+            return subject.in_time(lambda: list(filter(None, [mismatch(grammar, arguments["input"])])))
     return problems
 
 
