@@ -79,7 +79,7 @@ def _default_paths(options: Options, config_is_broken: bool) -> list[str]:
     return tool_paths(layers_for(options))[0]
 
 
-def _print(report: lint.Report, format_: Format) -> None:
+def _print(report: lint.ValidationResult, format_: Format) -> None:
     if format_ in ("json", "sarif"):
         print_json(formats.as_json(report) if format_ == "json" else formats.as_sarif(report))
         return

@@ -6,15 +6,14 @@ from typing import NamedTuple
 from toolrun.diagnostics import Diagnostic, in_order
 from toolrun.lint import rule, rules
 from toolrun.lint.ignores import Ignores
-from toolrun.lint.rule import Target
-from toolrun.lint.subjects import Project
+from toolrun.lint.subjects import Project, Target
 from toolrun.tools.load import load_files
 from toolrun.yamlfile import YamlFile
 
-__all__ = ["Report", "rules", "validate"]
+__all__ = ["ValidationResult", "rules", "validate"]
 
 
-class Report(NamedTuple):
+class ValidationResult(NamedTuple):
     diagnostics: list[Diagnostic]
     files: int
     tools: int
@@ -25,7 +24,7 @@ class Report(NamedTuple):
 
 def validate(
     paths: Sequence[str], targets: Iterable[Target] = ("openai",), ignore: Collection[str] = ()
-) -> Report:
+) -> ValidationResult:
     loaded = load_files(paths)
     project = Project(loaded.entries, frozenset(targets))
     found = list(_check(project, loaded.files))
@@ -37,7 +36,9 @@ def validate(
         each._replace(source="") if (each.path, each.line) in secret else each
         for each in loaded.faults + kept
     )
-    return Report(in_order(shown), len(loaded.files), sum(not entry.is_group for entry in loaded.entries))
+    return ValidationResult(
+        in_order(shown), len(loaded.files), sum(not entry.is_group for entry in loaded.entries)
+    )
 
 
 def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:

@@ -5,14 +5,14 @@ from urllib.parse import quote
 
 from toolrun import __version__
 from toolrun.diagnostics import Diagnostic, escaped
-from toolrun.lint import Report
+from toolrun.lint import ValidationResult
 from toolrun.lint.rule import SUMMARIES
 from toolrun.messages import JsonObject
 
 _MAX_SOURCE = 1000  # a file on one line would otherwise be repeated for every finding
 
 
-def summary(report: Report) -> str:
+def summary(report: ValidationResult) -> str:
     counts = [_count(n, kind) for kind in ("error", "warning") if (n := report.count_of(kind))]
     found = " and ".join(counts) or "no problems"
     return f"Checked {_count(report.tools, 'tool')} in {_count(report.files, 'file')}: {found}."
@@ -22,11 +22,11 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def as_text(report: Report) -> str:
+def as_text(report: ValidationResult) -> str:
     return "".join(f"{found}\n" for found in report.diagnostics)
 
 
-def as_json(report: Report) -> JsonObject:
+def as_json(report: ValidationResult) -> JsonObject:
     return {
         "files": report.files,
         "tools": report.tools,
@@ -39,7 +39,7 @@ def as_json(report: Report) -> JsonObject:
     }
 
 
-def as_github(report: Report) -> str:
+def as_github(report: ValidationResult) -> str:
     return "".join(map(_annotation, report.diagnostics))
 
 
@@ -52,7 +52,7 @@ def _annotation(found: Diagnostic) -> str:
     return f"::{found.severity} {place},title={found.rule}::{data(found.message)} [{found.rule}]\n"
 
 
-def as_sarif(report: Report) -> JsonObject:
+def as_sarif(report: ValidationResult) -> JsonObject:
     names = sorted({found.rule for found in report.diagnostics})
     rules = [{"id": name, "shortDescription": {"text": SUMMARIES.get(name, name)}} for name in names]
     run = {

@@ -9,18 +9,15 @@ def no_tests(subject: Subject) -> Findings:
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
-from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, TypeVar
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 from toolrun.diagnostics import Diagnostic, quoted
 from toolrun.errors import did_you_mean
+from toolrun.lint.bash import Script
+from toolrun.lint.subjects import Node, Project, Subject
 from toolrun.yamlfile import Place, YamlFile
 
-if TYPE_CHECKING:
-    from toolrun.lint.bash import Script
-    from toolrun.lint.subjects import Node, Project, Subject
-
-Target = Literal["openai", "anthropic", "gemini"]
-Findings = Iterator[Diagnostic]  # their `rule` is filled in by `Rule.run`
+Findings = Iterator[Diagnostic]  # their `rule` is filled in by `LintRule.run`
 T = TypeVar("T")
 
 # Each rule's summary, by name. These first ones are the loader's, and cannot be switched off.
@@ -44,7 +41,7 @@ LOAD_RULES = {
 SUMMARIES = dict(LOAD_RULES)
 
 
-class Rule(NamedTuple, Generic[T]):
+class LintRule(NamedTuple, Generic[T]):
     name: str
     check: Callable[[T], Findings]
     keywords: frozenset[str]  # if any, a schema is checked only when it has one of them
@@ -57,29 +54,29 @@ class Scope(Generic[T]):
     """The rules for one kind of thing, and the decorator that adds to them."""
 
     def __init__(self) -> None:
-        self.rules: list[Rule[T]] = []
+        self.rules: list[LintRule[T]] = []
 
-    def __call__(self, name: str, *keywords: str) -> Callable[[Callable[[T], Findings]], Rule[T]]:
-        def register(check: Callable[[T], Findings]) -> Rule[T]:
+    def __call__(self, name: str, *keywords: str) -> Callable[[Callable[[T], Findings]], LintRule[T]]:
+        def register(check: Callable[[T], Findings]) -> LintRule[T]:
             SUMMARIES[name] = check.__doc__ or SUMMARIES.get(name, "")  # one of a rule's functions has it
-            self.rules.append(Rule(name, check, frozenset(keywords)))
+            self.rules.append(LintRule(name, check, frozenset(keywords)))
             return self.rules[-1]
 
         return register
 
 
 on_file: Scope[YamlFile] = Scope()
-on_project: "Scope[Project]" = Scope()  # all the tools together
-on_tool: "Scope[Subject]" = Scope()
-on_schema: "Scope[Node]" = Scope()  # the parameters, and every schema inside them
+on_project: Scope[Project] = Scope()  # all the tools together
+on_tool: Scope[Subject] = Scope()
+on_schema: Scope[Node] = Scope()  # the parameters, and every schema inside them
 
 
-def on_script(name: str) -> "Callable[[Callable[[Subject, Script], Findings]], Rule[Subject]]":
+def on_script(name: str) -> Callable[[Callable[[Subject, Script], Findings]], LintRule[Subject]]:
     """For a tool whose handler is a bash script. The function gets that too."""
 
-    def register(check: "Callable[[Subject, Script], Findings]") -> "Rule[Subject]":
+    def register(check: Callable[[Subject, Script], Findings]) -> LintRule[Subject]:
         @wraps(check)
-        def check_tool(subject: "Subject") -> Findings:
+        def check_tool(subject: Subject) -> Findings:
             return check(subject, subject.script) if subject.script else iter(())
 
         return on_tool(name)(check_tool)

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from toolrun.lint.bash import Script
-from toolrun.lint.rule import Target
 from toolrun.messages import JsonObject
 from toolrun.tools import keywords
 from toolrun.tools.check_time import Allowance, TooSlow
 from toolrun.tools.definitions import Entry
 from toolrun.tools.schema import Where, children, resolve, types_of
 from toolrun.yamlfile import Place
+
+Target = Literal["openai", "anthropic", "gemini"]
 
 
 class Project:

@@ -4,8 +4,8 @@ import re
 from typing import Literal
 
 from toolrun.diagnostics import quoted
-from toolrun.lint.rule import Findings, Target, error, finding, on_project, on_schema, on_tool, warning
-from toolrun.lint.subjects import Node, Project, Subject
+from toolrun.lint.rule import Findings, error, finding, on_project, on_schema, on_tool, warning
+from toolrun.lint.subjects import Node, Project, Subject, Target
 
 _NAMES: dict[Target, str] = {"openai": "OpenAI", "anthropic": "Anthropic", "gemini": "Gemini"}
 _NAME_LENGTHS: dict[Target, int] = {"openai": 64, "anthropic": 128, "gemini": 128}

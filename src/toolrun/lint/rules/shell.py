@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from toolrun.diagnostics import Diagnostic, quoted
 from toolrun.errors import did_you_mean
 from toolrun.handlers.shell import variable_name
-from toolrun.lint import syntax
 from toolrun.lint.bash import Script, Use
 from toolrun.lint.rule import (
     Findings,
@@ -21,6 +20,7 @@ from toolrun.lint.rule import (
     warning,
 )
 from toolrun.lint.subjects import Project, Subject
+from toolrun.lint.syntax import SyntaxFault, check_together
 from toolrun.secrets import looks_secret
 from toolrun.tools.schema import types_of
 
@@ -67,11 +67,11 @@ def shell_syntax(project: Project) -> Findings:
     complete = {text: bool(each[0].script and each[0].script.is_complete) for text, each in users.items()}
     batches = [[text for text in users if complete[text]], *([text] for text in users if not complete[text])]
     for batch in batches:
-        for text, fault in syntax.check_together(bash, batch):
+        for text, fault in check_together(bash, batch):
             yield from (_syntax_finding(subject, fault) for subject in users[text])
 
 
-def _syntax_finding(subject: Subject, fault: syntax.SyntaxFault) -> Diagnostic:
+def _syntax_finding(subject: Subject, fault: SyntaxFault) -> Diagnostic:
     place = subject.handler_at("shell")
     node = place.node()
     style = getattr(node, "style", None)
