@@ -1,6 +1,8 @@
 """Where a shell script expands variables. This reads quoting and commands; bash itself judges the syntax."""
 
+import os
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from toolrun.limits import MAX_NESTING
@@ -14,6 +16,8 @@ _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(?:\[[^]]*\])?\+?=", re.ASCII)
 _ANSI_QUOTED = re.compile(r"\$'(?:[^'\\]|\\.)*'", re.DOTALL)
 _KEYWORDS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "!", "{", "time"))
 _DECLARING = frozenset(("local", "export", "declare", "readonly", "typeset"))
+NUMERIC_TESTS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
+WRAPPERS = frozenset(("builtin", "command", "exec", "sudo", "env", "nohup", "nice", "timeout", "xargs"))
 
 
 class Word(NamedTuple):
@@ -24,11 +28,32 @@ class Word(NamedTuple):
 class Command:
     def __init__(self) -> None:
         self.words: list[Word] = []  # without leading keywords, assignments and redirections
+        self.is_array = False  # the words are the items of `name=(...)`, and do not run
         self.pipes_to: Command | None = None
 
     @property
     def name(self) -> str:
         return self.words[0].text if self.words else ""
+
+    @property
+    def invocation(self) -> list[Word]:
+        """The program and its arguments, without a wrapper such as `sudo -u app` or `timeout 5`."""
+        if self.name not in WRAPPERS:
+            return [] if self.is_array else self.words
+        for index, (before, word) in enumerate(pairwise(self.words), 1):
+            is_setting = re.match(r"-|[\d{]|\w+=", word.text) or before.text in ("-u", "-s", "-I")
+            if not (is_setting or word.text in WRAPPERS or before.text == "timeout"):
+                return self.words[index:]
+        return []
+
+    @property
+    def program(self) -> str:
+        """The name of what runs, without its folder and version: `python` for `/usr/bin/python3`."""
+        return next((program_name(word.text) for word in self.invocation), "")
+
+
+def program_name(word: str) -> str:
+    return re.sub(r"(?<=[a-z])[\d.]+$", "", os.path.basename(word))
 
 
 class Site(NamedTuple):
@@ -112,6 +137,8 @@ class Script:
                 if command.words or char != "\n":
                     previous, command = command, self._begin()
                     previous.pipes_to = command if match[0] in ("|", "|&") else None
+                    opens_array = self.text.startswith("=(", match.start() - 1)
+                    command.is_array = opens_array or (previous.is_array and char == "\n")
 
     def _argument(self, command: Command, closer: str | None) -> str | None:
         """One word. Returns it if it names the command."""

@@ -92,6 +92,12 @@ class Subject:
             or self.resolved(schema).get("default") is not None
         )
 
+    def types_of(self, name: str) -> set[str]:
+        """The types that a parameter can have, with "any" where it does not say."""
+        schema = self.resolved(self.properties[name])
+        branches = schema["anyOf"] if isinstance(schema.get("anyOf"), list) else [schema]
+        return {kind for each in branches for kind in types_of(self.resolved(each)) or ["any"]}
+
     def resolved(self, schema: Any) -> JsonObject:
         """A schema together with what its reference points at."""
         if not isinstance(schema, dict):

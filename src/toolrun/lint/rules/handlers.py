@@ -5,10 +5,14 @@ import re
 
 from toolrun.diagnostics import quoted
 from toolrun.handlers.shell import variable_name
-from toolrun.lint.rule import Findings, error, finding_in, on_tool, warning
+from toolrun.lint.bash import Script, Word
+from toolrun.lint.rule import Findings, error, finding_in, on_script, on_tool, warning
 from toolrun.lint.subjects import Subject
+from toolrun.tools.tool import HandlerSpec
 
 _TEMPLATE = r"\{\{\s*(?:(?:args|inputs?|params|parameters|arguments)\.)?([\w-]+)\s*(?:\|[\w |]*)?\}\}"
+_PLACEHOLDER = r"(?<![${])\{(?:\w+\.)?([\w-]+)\}(?!\})|%\(([\w-]+)\)s|%([\w-]+)%|<([\w-]+)>"
+_RUNS_SCRIPT = r"\.|source|exec|(ba)?sh|python3?|node|ruby|perl"
 _GO_TEMPLATE_WORDS = ("end", "else", "break", "continue", "println", "json")  # docker's and kubectl's own
 
 
@@ -23,7 +27,7 @@ def todo_handler(subject: Subject) -> Findings:
 
 @on_tool("template")
 def template(subject: Subject) -> Findings:
-    """A handler has a `{{name}}` template. toolrun fills none, since arguments are data and never code."""
+    """A handler has a template, such as `{{name}}` or `{name}`. toolrun fills none: arguments are data."""
     if not (handler := subject.tool.handler):
         return
     texts = [(("env", name), value) for name, value in handler.env.items()] + [
@@ -39,6 +43,23 @@ def template(subject: Subject) -> Findings:
                 # In Python, doubled braces are also how a format string writes one.
                 is_error = is_parameter and (bool(subject.script) or steps[0] == "env")
                 yield finding_in(subject.handler_at(*steps), *match.span(), message, is_error=is_error)
+
+
+@on_tool("template")
+def placeholder(subject: Subject) -> Findings:
+    handler = subject.tool.handler
+    if not handler or handler.kind != "shell" or "TOOL_ARGS_FILE" in handler.source:
+        return
+    # jq, awk and f-strings write {name} too. So it counts only if the argument is read in no other way.
+    settled = set(re.findall(r"ARG_\w+", handler.source))
+    texts = [(("shell",), handler.source), *((("env", name), value) for name, value in handler.env.items())]
+    for steps, text in texts:
+        for match in re.finditer(_PLACEHOLDER, text):
+            name = "".join(match.groups(""))
+            if name in subject.properties and (variable := variable_name(name)) not in settled:
+                settled.add(variable)
+                message = f'toolrun does not fill {quoted(match[0])}; read "${variable}" in the handler'
+                yield finding_in(subject.handler_at(*steps), *match.span(), message, is_error=False)
 
 
 @on_tool("literal-variable")
@@ -68,7 +89,7 @@ def missing_file(subject: Subject) -> Findings:
     if not subject.script or "TOOL_DIR" not in handler.source:
         return
     for command in subject.script.commands:
-        runs_next = re.fullmatch(r"\.|source|exec|(ba)?sh|python3?|node|ruby|perl", command.name)
+        runs_next = re.fullmatch(_RUNS_SCRIPT, command.name)
         for word in command.words[1:2] if runs_next else command.words[:1]:
             path = re.fullmatch(r"\$\{?TOOL_DIR\}?/([\w./-]+)", word.text.replace('"', ""))
             if path and not os.path.exists(os.path.join(handler.folder, path[1])):
@@ -76,3 +97,41 @@ def missing_file(subject: Subject) -> Findings:
                 is_error = handler.source.count(path[1]) == 1  # otherwise the script may make or test it
                 end = word.start + len(word.text)
                 yield finding_in(subject.handler_at("shell"), word.start, end, message, is_error=is_error)
+
+
+@on_script("relative-path")
+def relative_path(subject: Subject, script: Script) -> Findings:
+    """A script names a file beside the tool file without `$TOOL_DIR`, but runs in another folder."""
+    handler = subject.tool.handler
+    if not handler or any(command.name in ("cd", "pushd") for command in script.commands):
+        return
+    for command in script.commands:
+        words = [] if command.name in ("echo", "printf") else command.invocation
+        for index, word in enumerate(words):
+            path = word.text.strip("'\"")
+            if not re.fullmatch(r"(?=.*[./])[\w.][\w./-]*", path):
+                continue
+            if os.path.isfile(os.path.join(handler.folder, path)) and (
+                where := _missed(handler, words, index)
+            ):
+                advice = f'write "$TOOL_DIR/{os.path.normpath(path)}"'
+                message = f"{quoted(path)} lies beside this file, but is looked for {where}; {advice}"
+                end = word.start + len(word.text)
+                yield finding_in(subject.handler_at("shell"), word.start, end, message, is_error=False)
+
+
+def _missed(handler: HandlerSpec, words: list[Word], index: int) -> str | None:
+    """Where this word of a command is looked for, if that does not lead to the file."""
+    path = words[index].text.strip("'\"")
+    if index == 0 and "/" not in path:
+        return None if "PATH=" in handler.source or "PATH" in handler.env else "on $PATH"
+    if any(re.fullmatch(r"-C|--(chdir|cwd|directory)\b.*", word.text) for word in words):
+        return None
+    is_run = index == 0 or (index == 1 and re.fullmatch(_RUNS_SCRIPT, words[0].text))
+    # Without `cwd`, a program beside the tool file is found only while toolrun starts in that folder.
+    is_luck = is_run and not handler.cwd and os.path.samefile(handler.folder, os.curdir)
+    return (
+        "in the working folder"
+        if is_luck or not os.path.exists(os.path.join(handler.cwd or "", path))
+        else None
+    )

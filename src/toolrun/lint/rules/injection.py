@@ -1,21 +1,17 @@
 """Shell handlers in which a model's argument could become more than data."""
 
-import os
 import re
 
-from toolrun.lint.bash import Command, Script, Use
+from toolrun.lint.bash import NUMERIC_TESTS, Command, Script, Use, program_name
 from toolrun.lint.rule import Findings, on_script
-from toolrun.lint.rules.shell import at_use, first_uses, parameters_by_variable
 from toolrun.lint.subjects import Subject
-from toolrun.tools.schema import types_of
+from toolrun.lint.variables import at_use, first_uses, gives_value, parameters_by_variable
 
 # Each interpreter's option that is followed by code.
 _CODE_OPTIONS = {
     **dict.fromkeys(("sh", "bash", "dash", "zsh", "ksh", "su", "python"), "c"),
     **dict.fromkeys(("perl", "ruby", "node", "osascript"), "e"),
 }
-_WRAPPERS = ("builtin", "command", "exec", "sudo", "env", "nohup")
-_COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 
 
 def _free_text(subject: Subject) -> set[str]:
@@ -27,9 +23,7 @@ def _free_text(subject: Subject) -> set[str]:
         if isinstance(choices, list):
             is_tame = all(re.fullmatch(r"[\w.,:/=+-]*", str(choice)) for choice in choices)
         else:
-            branches = schema["anyOf"] if isinstance(schema.get("anyOf"), list) else [schema]
-            types = {kind for each in branches for kind in types_of(subject.resolved(each)) or ["any"]}
-            is_tame = types <= {"integer", "number", "boolean", "null"}
+            is_tame = subject.types_of(name) <= {"integer", "number", "boolean", "null"}
         if not is_tame:
             free.add(variable)
     return free
@@ -41,15 +35,11 @@ def _is_constrained(subject: Subject, use: Use) -> bool:
     return not subject.resolved(schema).keys().isdisjoint(("pattern", "enum", "const"))
 
 
-def _gives_value(use: Use) -> bool:
-    return use.operator not in ("#", "+", ":+", "@Q")
-
-
 @on_script("unquoted-argument")
 def unquoted_argument(subject: Subject, script: Script) -> Findings:
     """A text argument is unquoted, so it is split and its `*` expands. In `echo` and `for`, a warning."""
     bare = [
-        use for use in script.uses if use.site.splits and use.name.startswith("ARG_") and _gives_value(use)
+        use for use in script.uses if use.site.splits and use.name.startswith("ARG_") and gives_value(use)
     ]
     free = _free_text(subject) if bare else set()
     for use in bare:
@@ -67,7 +57,7 @@ def argument_as_code(subject: Subject, script: Script) -> Findings:
     tainted = _free_text(subject)
     dangerous = []
     for use in script.uses:
-        if use.name in tainted and _gives_value(use):
+        if use.name in tainted and gives_value(use):
             if use.site.assigns:
                 tainted.add(use.site.assigns)
             elif _sink(use):
@@ -107,9 +97,9 @@ def _sink(use: Use) -> str | None:
         return _reading_code(command)
     if not index or index >= len(words):  # the command's own name, or a word that is no part of it
         return None
-    if command.name == "[[" and any(word.text in _COMPARISONS for word in words[index - 1 : index + 2]):
+    if command.name == "[[" and any(word.text in NUMERIC_TESTS for word in words[index - 1 : index + 2]):
         return "arithmetic"
-    if next((word.text for word in words if word.text not in _WRAPPERS), "") == "eval":
+    if command.program == "eval":
         return "eval"
     if command.name in ("echo", "printf") and command.pipes_to and "%q" not in words[1].text:
         return _reading_code(command.pipes_to)
@@ -117,7 +107,7 @@ def _sink(use: Use) -> str | None:
     if options > 0 and re.fullmatch(r"-[a-zA-Z]+", words[options].text):
         while options > 1 and words[options - 1].text.startswith("-"):
             options -= 1
-        program = _program(words[options - 1].text)
+        program = program_name(words[options - 1].text)
         if _CODE_OPTIONS.get(program) == words[index - 1].text[-1]:
             return f"{program} -{_CODE_OPTIONS[program]}"
     return None
@@ -125,14 +115,10 @@ def _sink(use: Use) -> str | None:
 
 def _reading_code(command: Command) -> str | None:
     """The command's name, if it is an interpreter that takes its code from stdin."""
-    program = _program(command.name)
+    program = program_name(command.name)
     options = [word.text for word in command.words[1:]]
     has_no_script = options[:1] in (["-"], ["-s"]) or all(
         re.fullmatch("-[a-bd-lo-z]+", each) for each in options
     )
     is_filter = _CODE_OPTIONS.get(program) == "e" and options not in ([], ["-"])
     return program if program in _CODE_OPTIONS and has_no_script and not is_filter else None
-
-
-def _program(word: str) -> str:
-    return os.path.basename(word).rstrip("0123456789.")

@@ -3,41 +3,32 @@
 import ast
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
-from typing import NamedTuple
 
 from toolrun.diagnostics import Diagnostic, quoted
 from toolrun.errors import did_you_mean
 from toolrun.handlers.python import python_target
-from toolrun.limits import MAX_FILE_BYTES
+from toolrun.lint.python_source import Function, Module, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.tools.tool import HandlerSpec
-
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-
-
-class _Module(NamedTuple):
-    names: dict[str, list[ast.AST]]  # what binds each name at the top level
-    fault: SyntaxError | OSError | None = None
 
 
 @on_project("python-handler")
 def python_handler(project: Project) -> Findings:
     """A Python handler's file or function is missing, does not parse, or does not take the parameters."""
-    files: dict[str, _Module] = {}  # many tools may share one
+    files: dict[str, Module] = {}  # many tools may share one
     for subject in project.subjects:
         if (spec := subject.tool.handler) and spec.kind == "python":
             yield from _check(subject, spec, files)
 
 
-def _check(subject: Subject, spec: HandlerSpec, files: dict[str, _Module]) -> Findings:
+def _check(subject: Subject, spec: HandlerSpec, files: dict[str, Module]) -> Findings:
     place, wanted = subject.handler_at("python"), python_target(spec)
-    path = wanted.get("file") or _local_file(wanted.get("module"), spec)
+    path = wanted.get("file") or local_file(wanted.get("module"), spec)
     if path:
-        module = files.get(path) or files.setdefault(path, _read(path))
+        module = files.get(path) or files.setdefault(path, read_module(path))
     elif "module" in wanted:
         top = wanted["module"].partition(".")[0]
         folders = [spec.folder, spec.cwd or os.getcwd(), *sys.path]
@@ -52,7 +43,7 @@ def _check(subject: Subject, spec: HandlerSpec, files: dict[str, _Module]) -> Fi
         yield error(place, 'write "file.py:function", "package.module:function", or source that defines run')
         return
     else:
-        module = _parse(spec.source)
+        module = parse_module(spec.source)
     label = quoted(os.path.relpath(path, spec.folder)) if path else "this source"
     name, _, attribute = wanted["function"].partition(".")
     if module.fault:
@@ -88,57 +79,6 @@ def _unusable(
     advice = "" if getattr(place.node(), "style", None) == "|" else '; write source under "|"'
     message = f"Python cannot parse this: {fault.msg}{advice}"
     return finding_on_line(place, fault.lineno or 1, message, is_error=is_error)
-
-
-def _local_file(module: str | None, spec: HandlerSpec) -> str | None:
-    if not module or module.partition(".")[0] in sys.stdlib_module_names:
-        return None
-    stems = (os.path.join(folder, *module.split(".")) for folder in (spec.folder, spec.cwd or os.getcwd()))
-    paths = (stem + ending for stem in stems for ending in ("/__init__.py", ".py"))
-    return next(filter(os.path.isfile, paths), None)
-
-
-def _read(path: str) -> _Module:
-    try:
-        if os.stat(path).st_size > MAX_FILE_BYTES:
-            return _Module({"*": []})
-        if not os.path.isfile(path):
-            return _Module({}, OSError(0, "it is not a regular file"))
-        with open(path, "rb") as file:
-            return _parse(file.read())
-    except OSError as fault:
-        return _Module({}, fault)
-    except ValueError as fault:
-        return _Module({}, OSError(0, str(fault)))
-
-
-def _parse(source: str | bytes) -> _Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
-    except SyntaxError as fault:
-        return _Module({}, fault)
-    except (ValueError, RecursionError, MemoryError) as fault:
-        return _Module({}, SyntaxError(str(fault) or "it is nested too deeply"))
-    names: dict[str, list[ast.AST]] = {}
-    for name, node in _bindings(tree):
-        names.setdefault(name, []).append(node)
-    return _Module(names)
-
-
-def _bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
-    pending = [tree]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, Function | ast.ClassDef):
-            yield node.name, node
-        elif isinstance(node, ast.alias):
-            yield (node.asname or node.name).partition(".")[0], node
-        elif isinstance(node, ast.Name):
-            if isinstance(node.ctx, ast.Store) or node.id == "globals":  # which can bind any name
-                yield "*" if node.id == "globals" else node.id, node
-        else:
-            pending.extend(ast.iter_child_nodes(node))
 
 
 def _misfits(subject: Subject, function: Function) -> Iterator[str]:

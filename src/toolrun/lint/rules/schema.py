@@ -1,5 +1,6 @@
 """Schemas that are not valid, or do not say what their author meant."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -31,6 +32,23 @@ _OTHER_KEYWORDS = {
     "additionalItems": 'use "prefixItems" for the positions, and "items" for the rest',
 }
 _HARMLESS = ("example", "discriminator", "propertyOrdering", "enumNames")  # OpenAPI's and generators'
+_TYPE_OF_KEYWORD = {
+    **dict.fromkeys(("minLength", "maxLength", "pattern"), "string"),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"), "number"),
+    **dict.fromkeys(("items", "prefixItems", "minItems", "maxItems", "uniqueItems", "contains"), "array"),
+    **dict.fromkeys(("minContains", "maxContains", "unevaluatedItems"), "array"),
+    **dict.fromkeys(("properties", "required", "patternProperties", "propertyNames"), "object"),
+    **dict.fromkeys(("minProperties", "maxProperties", "dependentRequired", "dependentSchemas"), "object"),
+    **dict.fromkeys(("additionalProperties", "unevaluatedProperties"), "object"),
+}
+_BOUNDS = (
+    {"string": "minLength", "number": "minimum", "array": "minItems", "object": "minProperties"},
+    {"string": "maxLength", "number": "maximum", "array": "maxItems", "object": "maxProperties"},
+)
+_URI_PART = r"(?:[\w.~!$&'()*+,;=:@/?-]|%[0-9A-Fa-f]{2})*"
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]*:"
+# RFC 3986. Without a scheme, the first segment has no colon.
+_URI_REFERENCE = rf"(?:{_SCHEME}(?://\[[\w:.]+\])?|(?![^/?#]*:)){_URI_PART}(?:#{_URI_PART})?"
 
 
 @on_schema("invalid-schema")
@@ -122,6 +140,43 @@ def unknown_keyword(node: Node) -> Findings:
 @lru_cache
 def _nearest_keyword(key: str) -> str:
     return f"; {_OTHER_KEYWORDS[key]}" if key in _OTHER_KEYWORDS else did_you_mean(key, KEYWORDS)
+
+
+@on_schema("inapplicable-keyword", *_TYPE_OF_KEYWORD)
+def inapplicable_keyword(node: Node) -> Findings:
+    """A keyword has no effect on the schema's type, such as `items` on a string."""
+    types = {"number" if name == "integer" else name for name in node.types}
+    for keyword, value in node.schema.items():
+        needed = _TYPE_OF_KEYWORD.get(keyword)
+        if not needed or needed in types or not types or not types.issubset(TYPES):
+            continue
+        if not node.parent or not KEYWORDS[keyword].accepts(value):  # another rule says more
+            continue
+        if keyword == "additionalProperties" and value is False:  # generators put it everywhere
+            continue
+        bounds = [each[name] for each in _BOUNDS if keyword in each.values() for name in types & each.keys()]
+        if bounds:
+            advice = f'did you mean "{min(bounds)}"?'
+        elif "array" in types:
+            advice = 'if it is meant for each item, move it under "items"'
+        else:
+            advice = f'write "type: {needed}", or delete it'
+        message = f'"{keyword}" has no effect on the type {" or ".join(node.types)}; {advice}'
+        yield warning(node.at(keyword), message, key=True)
+
+
+@on_schema("bad-uri", "$id", "$schema")
+def bad_uri(node: Node) -> Findings:
+    """An `$id` or a `$schema` is not a URI, for which some providers refuse the request."""
+    for keyword, pattern in (("$id", _URI_REFERENCE), ("$schema", rf"(?={_SCHEME}){_URI_REFERENCE}")):
+        value = node.schema.get(keyword)
+        if (
+            isinstance(value, str)
+            and KEYWORDS[keyword].accepts(value)
+            and not re.fullmatch(pattern, value, re.ASCII)
+        ):
+            message = f"{quoted(value)} is not a URI, so some providers refuse the tool; correct or delete it"
+            yield warning(node.at(keyword), message)
 
 
 @on_schema("unknown-required", "required")

@@ -3,12 +3,11 @@
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable
 
 from toolrun.diagnostics import Diagnostic, quoted
 from toolrun.errors import did_you_mean
 from toolrun.handlers.shell import variable_name
-from toolrun.lint.bash import Script, Use
+from toolrun.lint.bash import Script
 from toolrun.lint.rule import (
     Findings,
     finding,
@@ -21,33 +20,10 @@ from toolrun.lint.rule import (
 )
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.syntax import SyntaxFault, check_together
-from toolrun.secrets import looks_secret
+from toolrun.lint.variables import at_use, first_uses, own_variables, parameters_by_variable
 from toolrun.tools.schema import types_of
 
 _BRANCHING = r"\b(?:then|do|case|function)\s|&&|\|\||\(\)"
-_SETTING = ("read", "for", "select", "mapfile", "readarray", "printf", "getopts", "local", "declare")
-
-
-def at_use(subject: Subject, use: Use, message: str, *, is_error: bool) -> Diagnostic:
-    return finding_in(subject.handler_at("shell"), use.start, use.end, message, is_error=is_error)
-
-
-def first_uses(uses: Iterable[Use]) -> Iterable[Use]:
-    first: dict[str, Use] = {}
-    for use in uses:
-        first.setdefault(use.name, use)
-    return first.values()
-
-
-def parameters_by_variable(subject: Subject) -> dict[str, str]:
-    return {variable_name(name): name for name in subject.properties}
-
-
-def _own_variables(subject: Subject, script: Script) -> set[str]:
-    """Those that the handler sets itself."""
-    named = (word.text for each in script.commands if each.name in _SETTING for word in each.words)
-    assigned = re.findall(r"(?<![\w$])(\w+)(?:\+|:)?=", script.text)
-    return {*named, *assigned, *(subject.tool.handler.env if subject.tool.handler else ())}
 
 
 @on_project("shell-syntax")
@@ -95,7 +71,7 @@ def undeclared_argument(subject: Subject, script: Script) -> Findings:
     suspects = [
         use for use in unknown if use.name.upper().startswith("ARG_") or use.name in subject.properties
     ]
-    own = _own_variables(subject, script) if suspects else set()
+    own = own_variables(subject, script) if suspects else set()
     for count, use in enumerate(use for use in suspects if use.name not in own):
         if use.name.startswith("ARG_") and subject.lists_all_parameters:
             advice = (
@@ -116,7 +92,7 @@ def optional_argument(subject: Subject, script: Script) -> Findings:
     risky = [use for use in first_uses(bare) if _may_be_unset(subject, declared[use.name])]
     if not risky or not _stops_when_unset(script):
         return
-    handled = _own_variables(subject, script) | _tested(script)
+    handled = own_variables(subject, script) | _tested(script)
     branch = re.search(_BRANCHING, script.text)
     for use in risky:
         if use.name not in handled:
@@ -194,23 +170,6 @@ def pasted_character(subject: Subject, script: Script) -> Findings:
             start = word.start + found.start(1)
             message = f"the shell takes U+{ord(found[1]):04X} as an ordinary letter; type the ASCII character"
             yield finding_in(subject.handler_at("shell"), start, start + 1, message, is_error=False)
-
-
-@on_script("withheld-variable")
-def withheld_variable(subject: Subject, script: Script) -> Findings:
-    """A script reads a variable that looks secret, which it does not inherit without `pass_env`."""
-    from fnmatch import fnmatchcase
-
-    passed = subject.tool.handler.pass_env if subject.tool.handler else ()
-    names = (use for use in first_uses(script.uses) if use.name.isupper() and not use.name.startswith("ARG_"))
-    secret = [use for use in names if looks_secret(use.name, "")]
-    if not secret or any(command.name in (".", "source", "eval") for command in script.commands):
-        return
-    own = _own_variables(subject, script)
-    for use in secret:
-        if use.name not in own and not any(fnmatchcase(use.name, pattern) for pattern in passed):
-            message = f'${use.name} looks secret, so the script will not get it; add "pass_env: [{use.name}]"'
-            yield at_use(subject, use, message, is_error=False)
 
 
 @on_tool("variable-clash")

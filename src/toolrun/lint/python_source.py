@@ -1,0 +1,72 @@
+"""Reading a Python handler's source without importing it."""
+
+import ast
+import os
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from toolrun.limits import MAX_FILE_BYTES
+from toolrun.tools.tool import HandlerSpec
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Module(NamedTuple):
+    """A parsed file or inline source."""
+
+    names: dict[str, list[ast.AST]]  # what binds each name at the top level
+    fault: SyntaxError | OSError | None = None
+    statements: Sequence[ast.stmt] = ()
+
+
+def local_file(module: str | None, spec: HandlerSpec) -> str | None:
+    if not module or module.partition(".")[0] in sys.stdlib_module_names:
+        return None
+    stems = (os.path.join(folder, *module.split(".")) for folder in (spec.folder, spec.cwd or os.getcwd()))
+    paths = (stem + ending for stem in stems for ending in ("/__init__.py", ".py"))
+    return next(filter(os.path.isfile, paths), None)
+
+
+def read_module(path: str) -> Module:
+    try:
+        if os.stat(path).st_size > MAX_FILE_BYTES:
+            return Module({"*": []})
+        if not os.path.isfile(path):
+            return Module({}, OSError(0, "it is not a regular file"))
+        with open(path, "rb") as file:
+            return parse_module(file.read())
+    except OSError as fault:
+        return Module({}, fault)
+    except ValueError as fault:
+        return Module({}, OSError(0, str(fault)))
+
+
+def parse_module(source: str | bytes) -> Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except SyntaxError as fault:
+        return Module({}, fault)
+    except (ValueError, RecursionError, MemoryError) as fault:
+        return Module({}, SyntaxError(str(fault) or "it is nested too deeply"))
+    names: dict[str, list[ast.AST]] = {}
+    for name, node in bindings(tree):
+        names.setdefault(name, []).append(node)
+    return Module(names, statements=tree.body)
+
+
+def bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Function | ast.ClassDef):
+            yield node.name, node
+        elif isinstance(node, ast.alias):
+            yield (node.asname or node.name).partition(".")[0], node
+        elif isinstance(node, ast.Name):
+            if isinstance(node.ctx, ast.Store) or node.id == "globals":  # which can bind any name
+                yield "*" if node.id == "globals" else node.id, node
+        else:
+            pending.extend(ast.iter_child_nodes(node))
