@@ -76,7 +76,8 @@ KEY_SHAPES = (
 )
 PRIVATE_KEY_HEADER = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
 
-_PREFIXES = tuple(prefix for shape in KEY_SHAPES for prefix in shape.prefixes)
+_SHAPE_BY_PREFIX = {prefix: shape for shape in KEY_SHAPES for prefix in shape.prefixes}
+_PREFIXES = tuple(_SHAPE_BY_PREFIX)
 _WORD_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+/=-"
 _OUTLINE = bytes(ord("x" if chr(code) in _WORD_CHARACTERS else " ") for code in range(256))
 # A key starts a word, or follows an escape such as \n or a colour.
@@ -116,12 +117,12 @@ def find_keys(text: str) -> Iterator[tuple[KeyShape, re.Match[str]]]:
     if (shortest := b"x" * 20) not in outline:
         return
     words = " ".join([text[word.start() : word.end()] for word in re.finditer(shortest + b"x*", outline)])
-    for shape in KEY_SHAPES:
-        for prefix in shape.prefixes:
-            if prefix[-1] in words and prefix in words:  # one character is ruled out far sooner
-                start = re.escape(prefix)  # first in the pattern, where a literal is found quickly
-                pattern = rf"(?a){start}(?<={_KEY_START}{start}){shape.body}(?!{_ALNUM})"
-                yield from ((shape, found) for found in re.finditer(pattern, text))
+    # One character is ruled out far sooner than several.
+    for prefix in [prefix for prefix in _PREFIXES if prefix[-1] in words and prefix in words]:
+        shape, start = _SHAPE_BY_PREFIX[prefix], re.escape(prefix)
+        # The prefix comes first, where a literal is found quickly.
+        pattern = rf"(?a){start}(?<={_KEY_START}{start}){shape.body}(?!{_ALNUM})"
+        yield from ((shape, found) for found in re.finditer(pattern, text))
 
 
 def looks_secret(name: str, value: str) -> bool:

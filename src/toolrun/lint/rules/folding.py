@@ -10,17 +10,15 @@ from toolrun.lint.subjects import Subject
 from toolrun.yamlfile import Place
 
 # Folding one long command is fine, so a line counts only if it clearly starts another.
-_PLAIN = re.compile(  # programs without subcommands
+_PLAIN = (  # programs without subcommands
     r"echo|printf|cd|pwd|exit|source|sleep|date|uname|uptime|whoami|hostname|df|du|free|ps|wc|head|tail|sort"
     r"|uniq|sed|awk|jq|tee|tar|gzip|zip|unzip|mkdir|touch|chmod|ln|curl|wget|scp|rsync|psql|sqlite|pytest"
     r"|ls|cat|cp|mv|rm|grep|diff|find|make"
 )
-_COMMAND = re.compile(
-    rf"{_PLAIN.pattern}|git|gh|docker|kubectl|npm|npx|yarn|node|python|pip|uv|ruff|cargo|bash|sh|sudo|ssh"
-)
+_COMMAND = rf"{_PLAIN}|git|gh|docker|kubectl|npm|npx|yarn|node|python|pip|uv|ruff|cargo|bash|sh|sudo|ssh"
 _SUBCOMMANDS = ("ls", "cp", "mv", "rm", "grep", "diff", "find", "ps", "tail")  # as in `git diff`
 # After one of these, the name of a program is an argument.
-_TAKES_PROGRAM = re.compile(
+_TAKES_PROGRAM = (
     r"run|exec|-exec(dir)?|install|ssh|watch|parallel|npx|uvx|which|man|for|--|flock|stdbuf|strace|chroot"
 )
 _COMPLETE_AT = {"cd": 2, "pushd": 2, "sleep": 2, "pwd": 1, "whoami": 1, "true": 1}  # so many words
@@ -30,10 +28,11 @@ _COMPLETE_AT = {"cd": 2, "pushd": 2, "sleep": 2, "pwd": 1, "whoami": 1, "true": 
 def folded_script(subject: Subject, script: Script) -> Findings:
     """A script of several lines is not under `|`, so YAML joins two commands into one."""
     place = subject.handler_at("shell")
-    if not (joins := list(_joins(place, script.text))):
+    # Finding a value in its file is slow, and a line that stands there as it is was not joined.
+    if all(line in place.file.text for line in script.text.splitlines()):
         return
     words = {word.start: (each, at) for each in script.commands for at, word in enumerate(each.words)}
-    for number, before, start in joins:
+    for number, before, start in _joins(place, script.text):
         if before.endswith("\\") and not before.endswith("\\\\"):
             outcome = 'where "\\" then escapes a space'
         elif before.startswith("#") and start not in words and script.text[start] != "#":
@@ -90,13 +89,13 @@ def _starts_command(script: Script, before: str, command: Command, index: int) -
         return (
             len(earlier) > 1 and not re.fullmatch(r"[-+]\w*o", earlier[-1]) and not re.match(r"[-+A-Z]", word)
         )
-    if any(map(_TAKES_PROGRAM.fullmatch, earlier)) or earlier[-1] == "-m":
+    if any(re.fullmatch(_TAKES_PROGRAM, each) for each in earlier) or earlier[-1] == "-m":
         return False
     following = command.words[index + 1].text if index + 1 < len(command.words) else "--"
     if re.fullmatch(r"--[\w-]+", earlier[-1]) and following.startswith("--"):  # the option's value
         return False
     if word in _SUBCOMMANDS:
-        return bool(_PLAIN.fullmatch(command.program))
+        return bool(re.fullmatch(_PLAIN, command.program))
     if re.fullmatch(r'"?(\.|\$\{?TOOL_DIR\}?"?)/[\w/-]+\.(sh|py)"?', word) or re.match(r"\w+=[\"$]", word):
         return earlier[0] in ("echo", "mkdir") and len(earlier) > 1
-    return bool(_COMMAND.fullmatch(program_name(word))) and "/" not in word
+    return bool(re.fullmatch(_COMMAND, program_name(word))) and "/" not in word

@@ -12,6 +12,7 @@ from toolrun.tools.tool import HandlerSpec
 
 _TEMPLATE = r"\{\{\s*(?:(?:args|inputs?|params|parameters|arguments)\.)?([\w-]+)\s*(?:\|[\w |]*)?\}\}"
 _PLACEHOLDER = r"(?<![${])\{(?:\w+\.)?([\w-]+)\}(?!\})|%\(([\w-]+)\)s|%([\w-]+)%|<([\w-]+)>"
+_RELATIVE_PATH = re.compile(r"(?=.*[./]\w)[\w.][\w./-]*")
 _RUNS_SCRIPT = r"\.|source|exec|(ba)?sh|python3?|node|ruby|perl"
 _GO_TEMPLATE_WORDS = ("end", "else", "break", "continue", "println", "json")  # docker's and kubectl's own
 
@@ -103,13 +104,15 @@ def missing_file(subject: Subject) -> Findings:
 def relative_path(subject: Subject, script: Script) -> Findings:
     """A script names a file beside the tool file without `$TOOL_DIR`, but runs in another folder."""
     handler = subject.tool.handler
-    if not handler or any(command.name in ("cd", "pushd") for command in script.commands):
+    if not handler or not re.search(r"[./]\w", script.text):
+        return
+    if any(command.name in ("cd", "pushd") for command in script.commands):
         return
     for command in script.commands:
         words = [] if command.name in ("echo", "printf") else command.invocation
         for index, word in enumerate(words):
             path = word.text.strip("'\"")
-            if not re.fullmatch(r"(?=.*[./])[\w.][\w./-]*", path):
+            if not _RELATIVE_PATH.fullmatch(path):
                 continue
             if os.path.isfile(os.path.join(handler.folder, path)) and (
                 where := _missed(handler, words, index)

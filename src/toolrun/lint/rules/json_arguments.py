@@ -30,8 +30,10 @@ _TAKE_LISTS = (
 def _uses_by_parameter(subject: Subject, script: Script, *types: str) -> dict[str, list[Use]]:
     """The uses of the parameters that can only have one of these types."""
     found = defaultdict(list)
-    for name, use in argument_uses(subject, script):
-        if (declared := subject.types_of(name) - {"null"}) and declared.issubset(types):
+    names = subject.properties if "ARG_" in script.text else ()
+    wanted = {name for name in names if (own := subject.types_of(name) - {"null"}) and own.issubset(types)}
+    for name, use in argument_uses(subject, script) if wanted else ():
+        if name in wanted:
             found[name].append(use)
     return found
 

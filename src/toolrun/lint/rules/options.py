@@ -10,7 +10,7 @@ from toolrun.lint.variables import argument_uses, at_use, first_uses, gives_valu
 from toolrun.messages import JsonObject
 from toolrun.tools.schema import types_of
 
-_EXEMPT = re.compile(
+_EXEMPT = (
     # The shell's own words.
     r"\[\[?|[.:]|test|case|for|select|echo|printf|cd|pushd|read|set|unset|export|local|declare|eval|exit|return"
     # These hand their arguments to a script, which may well take "--" for one of them.
@@ -104,7 +104,7 @@ def _is_option_position(script: Script, use: Use) -> bool:
 
 def _reads_options(script: Script, word: str, program: str) -> bool:
     """Whether it is an installed program with options. The author's own code is let pass."""
-    if _EXEMPT.fullmatch(program) or not re.fullmatch(r"(/[\w/]*bin/)?\w[\w+-]*", word):
+    if re.fullmatch(_EXEMPT, program) or not re.fullmatch(r"(/[\w/]*bin/)?\w[\w+-]*", word):
         return False
     return not re.search(rf"function +{re.escape(word)}\b|\b{re.escape(word)} *\(\)", script.text)
 

@@ -145,10 +145,12 @@ def _nearest_keyword(key: str) -> str:
 @on_schema("inapplicable-keyword", *_TYPE_OF_KEYWORD)
 def inapplicable_keyword(node: Node) -> Findings:
     """A keyword has no effect on the schema's type, such as `items` on a string."""
-    types = {"number" if name == "integer" else name for name in node.types}
+    declared = node.schema.get("type")
     for keyword, value in node.schema.items():
-        needed = _TYPE_OF_KEYWORD.get(keyword)
-        if not needed or needed in types or not types or not types.issubset(TYPES):
+        if (needed := _TYPE_OF_KEYWORD.get(keyword, declared)) == declared:
+            continue
+        types = {"number" if name == "integer" else name for name in node.types}
+        if needed in types or not types or not types.issubset(TYPES):
             continue
         if not node.parent or not KEYWORDS[keyword].accepts(value):  # another rule says more
             continue

@@ -14,7 +14,7 @@ from toolrun.secrets import looks_secret
 from toolrun.tools.tool import HandlerSpec
 
 # How Python, Node, Deno, Ruby, Perl, PHP, awk and jq read one, in a `#!` script or inside a command.
-_READ = re.compile(
+_READ = (
     r"""(?:(?:environ|env|ENV|ENVIRON)(?:\.(?:get|fetch)\(|[(\[{])\\?["']?"""
     r"""|(?:process\.|(?<![\w./-]))env\.|\$ENV\.|printenv +)"""
     r"([A-Z][A-Z0-9_]*)\b"
@@ -42,7 +42,7 @@ def withheld_from_script(subject: Subject) -> Findings:
         return
     reads = [(use.name, use.start, use.end) for use in script.uses if use.name.isupper()] if script else []
     if "env" in spec.source.lower():
-        reads += [(found[1], *found.span(1)) for found in _READ.finditer(spec.source)]
+        reads += [(found[1], *found.span(1)) for found in re.finditer(_READ, spec.source)]
     if not (reads := [read for read in reads if _is_withheld(spec, read[0])]):
         return
     if re.search(_LOADS_ITS_OWN, spec.source) or (
