@@ -1,6 +1,7 @@
 """Everything that ends a command early, with its exit code.
 
 ToolrunError
+├── ResourceError       1   toolrun's own trouble, not a tool's
 ├── UsageError          2   nothing was sent
 │   └── FileFaults          (in diagnostics.py)
 ├── EndpointError       3
@@ -9,6 +10,7 @@ ToolrunError
 Stopped                     a signal or the time limit; never caught as an `Exception`
 """
 
+import time
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -31,6 +33,10 @@ class ToolrunError(Exception):
         super().__init__(message)
         self.message = message
         self.hint = hint
+
+
+class ResourceError(ToolrunError):
+    """toolrun ran out of descriptors, processes, threads, memory or temporary space."""
 
 
 class UsageError(ToolrunError):
@@ -70,11 +76,19 @@ class ApprovalNeeded(ToolrunError):
 class Stopped(KeyboardInterrupt):
     """Raised in the main thread, wherever it is, by a signal or by `--timeout`."""
 
+    _latest = float("-inf")
+
     def __init__(self, message: str, exit_code: int, hint: str | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.exit_code = exit_code
         self.hint = hint
+        Stopped._latest = time.monotonic()
+
+    @staticmethod
+    def just_now() -> bool:
+        """Whether one is the reason for cleaning up. Commands catch it first, to report it."""
+        return time.monotonic() - Stopped._latest < 2
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from typing import Self
 
 from toolrun import background, events
-from toolrun.errors import ApprovalNeeded
+from toolrun.errors import ApprovalNeeded, ResourceError
 from toolrun.events import CallDelta, CallResult, CallStarted, Event, Retry
 from toolrun.handlers import Cancel, Output
 from toolrun.messages import Call, Result, Status
@@ -35,6 +35,7 @@ class _Job:
         self.lane = checked.lane
         self.cancel = Cancel()
         self.output: Output | None = None
+        self.failure: ResourceError | None = None  # toolrun's own, which ends the run
         self.found: tuple[str, ...] = ()  # by a local search
         self.seconds = 0.0
         self.future: futures.Future[None] | None = None
@@ -196,6 +197,8 @@ class Schedule:
             else:
                 text, job.found = offer.search(job.arguments["query"])
                 output = Output(text)
+        except ResourceError as error:
+            job.failure, output = error, Output(error.message, is_error=True)
         finally:
             job.seconds, job.output = time.monotonic() - began, output
             self._news.put((job, None))
@@ -209,6 +212,8 @@ class Schedule:
             if text is not None:
                 yield events.CallOutput(self._turn, job.call.id, job.call.name, text)
                 continue
+            if job.failure:
+                raise job.failure
             assert job.output
             self._history.answer(result := self._result(job))
             del self._running[job.call.id]

@@ -85,6 +85,40 @@ def test_secrets_are_withheld_unless_passed_and_the_user_learns_which(toolrun, s
     assert (passed["result"], passed["withheld"]) == ("none a none [masked:GATEWAY] plain\n", [])
 
 
+def test_a_failure_lists_only_the_withheld_variables_that_it_may_be_about(toolrun, server):
+    toolrun.write("tools.d/desk.py", "import os\ndef run():\n    assert os.getenv('DESK_TOKEN')\n")
+    toolrun.write("tools.d/inner.sh", 'test -n "${MY_TOKEN:-}"')
+    toolrun.write("message", "please set DESK_TOKEN")
+    toolrun.tool("silent", "echo bad token; false")
+    toolrun.tool("file", python="desk.py:run")
+    toolrun.tool("module", python="desk:run")
+    toolrun.tool("script", 'sh "$TOOL_DIR/inner.sh"')
+    toolrun.tool("output", "cat message; false")
+    toolrun.tool("program", "aws() { false; }; aws s3 ls")
+    env = dict.fromkeys(["AWS_SECRET_ACCESS_KEY", "DESK_TOKEN", "MY_TOKEN"], "x")
+
+    calls = run_calls(toolrun, server, "silent", "file", "module", "script", "output", "program", env=env)
+
+    assert [" ".join(each["withheld"]) for each in calls] == [
+        *("", "DESK_TOKEN", "DESK_TOKEN", "MY_TOKEN", "DESK_TOKEN", "AWS_SECRET_ACCESS_KEY")
+    ]
+
+
+def test_the_hint_for_a_server_names_only_the_variables_that_it_may_be_about(toolrun):
+    toolrun.write("start.sh", 'test -n "$DESK_TOKEN"')
+    server = {
+        "type": "namespace",
+        "name": "s",
+        "description": "A server.",
+        "handler": {"mcp": ["sh", "start.sh"]},
+    }
+    toolrun.write("tools.d/s.yaml", server)
+
+    run = toolrun("once", "-t", "tools.d", "go", env={"DESK_TOKEN": "x", "OTHER_TOKEN": "y"}, code=2)
+
+    assert "it did not get DESK_TOKEN, which" in run.stderr
+
+
 def test_env_takes_values_from_toolruns_environment(toolrun, server):
     variables = {"A": "${MY_TOKEN}", "B": "${UNSET:-usual}", "C": "$HOME", "OWN_KEY": "${PLAIN}"}
     toolrun.tool("show", 'echo "$A $B $C $OWN_KEY"', env=variables)

@@ -66,13 +66,25 @@ def test_every_fault_reaches_the_model_and_the_next_call_works(toolrun, server):
 
 
 def test_a_worker_is_reused_and_a_call_leaves_no_trace_in_it(toolrun, server):
-    mess = "os.chdir('/'); os.environ['LEFT'] = '1'; sys.stdout = None; return os.getpid()"
-    toolrun.tool("mess", python=function(mess))
-    toolrun.tool("look", python=function("print(1); return [os.getpid(), os.getcwd(), os.getenv('LEFT')]"))
+    source = """
+        import os, sys
 
-    pid, seen = results(toolrun, server, "mess", "look")
+        def look():
+            print(1)
+            os.umask(umask := os.umask(0))
+            return [os.getpid(), os.getcwd(), os.getenv("LEFT"), os.getenv("HOME"), umask, sys.path]
 
-    assert json.loads(seen) == [int(pid), str(toolrun.cwd.resolve()), None]
+        def mess():
+            os.chdir("/"); os.umask(0o777); sys.path.append("/left"); sys.stdout = None; os.close(1)
+            os.environ["LEFT"] = os.environ.pop("HOME")
+    """
+    toolrun.write("tools.d/both.py", source)
+    toolrun.tool("mess", python="both.py:mess")
+    toolrun.tool("look", python="both.py:look")
+
+    before, mess, after = results(toolrun, server, "look", "mess", "look")
+
+    assert (mess, json.loads(after)) == ("success", json.loads(before))
 
 
 def test_what_a_module_sets_up_on_import_holds_for_every_call(toolrun, server):
@@ -315,3 +327,85 @@ def test_an_exception_comes_first_with_its_cause_and_only_the_handlers_own_frame
         f"  caused by {cause}",
         "  at report.py:10 in run",
     ]
+
+
+LOOK = """
+import os, socket, sys
+def look():
+    os.umask(umask := os.umask(0))
+    return [os.getenv("DOTENV"), os.getcwd(), umask, "/added" in sys.path, socket.getdefaulttimeout()]
+"""
+SETTINGS = """
+import os, socket, sys
+os.environ["DOTENV"] = "set"
+os.chdir("/"); os.umask(0o27); sys.path.append("/added"); socket.setdefaulttimeout(9)
+"""
+SET_UP = '["set", "/", 23, true, 9.0]'
+
+
+def test_what_an_import_sets_up_reaches_only_the_tools_that_import_it(toolrun, server):
+    toolrun.write("tools.d/settings.py", SETTINGS)
+    for name, head in {"a": "import settings", "b": "", "c": "import settings"}.items():
+        toolrun.write(f"tools.d/{name}.py", head + LOOK)
+        toolrun.tool(name, python=f"{name}.py:look")
+
+    before, a, after, c, again = results(toolrun, server, "b", "a", "b", "c", "a")
+
+    assert before == after and json.loads(after)[0] is None
+    assert a == c == again == SET_UP
+
+
+def test_an_import_inside_a_function_holds_for_that_function_alone(toolrun, server):
+    toolrun.write("tools.d/settings.py", SETTINGS)
+    toolrun.write("tools.d/both.py", f"{LOOK}def lazy():\n    import settings\n    return look()\n")
+    toolrun.tool("a", python="both.py:lazy")
+    toolrun.tool("b", python="both.py:look")
+
+    before, a, after, again = results(toolrun, server, "b", "a", "b", "a")
+
+    assert before == after and json.loads(after)[0] is None
+    assert a == again == SET_UP
+
+
+@pytest.mark.parametrize("target", ["main.py:run", "main:run", "main.py:lazy"])
+def test_an_edit_to_an_imported_file_counts_from_the_next_call(toolrun, server, target):
+    toolrun.write("tools.d/one.py", "N = 1")
+    toolrun.write("tools.d/two.py", "N = 1")
+    toolrun.write("tools.d/main.py", "import one\nrun = lambda: one.N\nlazy = lambda: __import__('two').N")
+    toolrun.tool("number", python=target)
+    toolrun.tool("edit", "printf 'N = 2' | tee tools.d/one.py > tools.d/two.py")
+
+    assert results(toolrun, server, "number", "edit", "number") == ["1", "success", "2"]
+
+
+def test_a_function_that_returns_nothing_gives_what_it_printed(toolrun, server):
+    banner = "import sys\nprint('loading'); print('loading', file=sys.stderr)\n"
+    expected = {
+        function("print('42')"): "42\n",
+        function("print('no line end', end='')"): "no line end",
+        function("print('one'); os.system('echo two')"): "one\ntwo\n",
+        function("print('42'); print('careful', file=sys.stderr)"): "42\nstderr:\ncareful\n",
+        function("print('\\x1e' * 20_000); print('end')"): "\x1e" * 20_000 + "\nend\n",
+        function("print('noise'); return ''"): "success",
+        banner + function("print('42')"): "42\n",
+        banner + function("pass"): "success",
+    }
+
+    assert run_each(toolrun, server, "python", expected) == {
+        key: ("ok", text) for key, text in expected.items()
+    }
+
+
+def test_a_thread_that_prints_cannot_corrupt_a_result(toolrun, server):
+    source = """
+import os, threading
+def chatter():
+    while True:
+        os.write(1, b"noise" * 2000)
+threading.Thread(target=chatter, daemon=True).start()
+def run():
+    return "é" * 40_000
+"""
+    toolrun.tool("noisy", python=source)
+
+    assert results(toolrun, server, "noisy", "noisy") == ["é" * 40_000] * 2

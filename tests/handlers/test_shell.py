@@ -144,3 +144,24 @@ def test_returns_files_sends_what_the_script_names(toolrun, server):
     assert good["result"] == '[attached: a dot.png]\n<file name="notes.txt">\nhello\n</file>'
     assert len(server.last.media) == 1
     assert pipe["result"] == "pipe returned the path 'queue', which is not a file"
+
+
+def test_an_editor_fails_at_once_unless_the_handler_chooses_one(toolrun, server):
+    waits = "sleep 600 #"
+    toolrun.write(toolrun.home / ".gitconfig", f'[user]\nname=a\nemail=a@b\n[core]\neditor="{waits}"\n')
+    commit = "git commit -q --allow-empty"
+    toolrun.tool("plain", f"git init -q; {commit}")
+    toolrun.tool("own", f"{commit}; git log -1 --format=%s", env={"GIT_EDITOR": "echo own >"})
+    toolrun.tool("inline", "git -c core.editor=true commit -q --allow-empty --amend")
+    toolrun.tool(
+        "general", "git config --global --unset core.editor; git var GIT_EDITOR", env={"EDITOR": "mine"}
+    )
+    toolrun.tool(
+        "others", 'echo "$PAGER $GIT_PAGER $GIT_TERMINAL_PROMPT $SSH_ASKPASS ${SVN_EDITOR:-$VISUAL}"'
+    )
+    env = dict.fromkeys(["GIT_EDITOR", "VISUAL", "SVN_EDITOR", "PAGER", "SSH_ASKPASS"], waits)
+
+    plain, *others = results(toolrun, server, "plain", "own", "inline", "general", "others", env=env)
+
+    assert "Please supply the message" in plain
+    assert others == ["own\n", "success", "mine\n", "cat cat 0 false false\n"]

@@ -14,6 +14,7 @@ from toolrun import __version__, signals
 from toolrun.cli.output import has_concluded, prepare_streams, print_event, print_json, report
 from toolrun.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.events import Finished
+from toolrun.open_files import raise_open_file_limit
 from toolrun.ui import jsonl
 
 # Summaries stand here so that `toolrun --help` imports no command.
@@ -91,6 +92,7 @@ def toolrun(
 def main() -> NoReturn:
     prepare_streams()
     signals.raise_on_signals()
+    raise_open_file_limit()
     try:
         exit_code = _run(sys.argv[1:])
         sys.stdout.flush()

@@ -135,7 +135,7 @@ def _agent(options: Options, stack: ExitStack) -> Agent:
     rules = rules_for(options, layers)
     tools = read_tools(layers, options.quiet, ask_for_trust)
     model = Connector(options, stack, secrets, say).connect(layers)
-    toolbox = load_toolbox(layers, tools, stack.enter_context(Handlers(secrets)), secrets)
+    toolbox = load_toolbox(layers, tools, stack.enter_context(Handlers(secrets, warn)), secrets)
     agent = Agent(model, toolbox, History(), approvals_for(options, toolbox), rules)
     agent.check()
     return agent

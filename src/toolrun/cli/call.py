@@ -57,7 +57,7 @@ def call(
                 raise ApprovalNeeded(tool.name)
             if answer.verdict == "no":
                 raise ToolrunError(f"{tool.name} was not run: you denied it")
-        output = toolbox.handlers.run(tool, arguments, max_output=MAX_INPUT_BYTES)
+        output = toolbox.handlers.run(tool, arguments, max_output=MAX_INPUT_BYTES, exact=True)
     exit_code = ExitCode.FAULTS if output.is_error else ExitCode.OK
     if options.json:
         files = [attachment._asdict() for attachment in output.attachments]

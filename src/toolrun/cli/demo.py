@@ -16,7 +16,7 @@ from toolrun import examples
 from toolrun.agent import Agent
 from toolrun.cli.once import print_outcome
 from toolrun.cli.options import Options, takes
-from toolrun.cli.output import say
+from toolrun.cli.output import say, warn
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import resolve
 from toolrun.endpoint.recording.replay import Replay
@@ -59,7 +59,7 @@ def demo(options: Options) -> None:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory(prefix="toolrun-demo-"))))
         shutil.copy(examples.tools_folder() / "_samples/shopping.txt", os.curdir)
         tools = load_tools([str(examples.tools_folder())])
-        toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets)), secrets, only=_TOOLS)
+        toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets, warn)), secrets, only=_TOOLS)
         agent = Agent(Model(settings, replay, replay=replay), toolbox, History(), Approvals(_TOOLS), Rules())
         view = stack.enter_context(open_view(quiet=False, show_answer=os.isatty(1) and not options.json))
         view(finished := agent.run(Message("user", _PROMPT), view))

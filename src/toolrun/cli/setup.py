@@ -63,7 +63,7 @@ def open_toolbox(
     """The tools for a command that asks no model. `stack` stops whatever they start."""
     layers = layers_for(options)
     secrets = Secrets(os.environ, key_variables(layers))
-    handlers = stack.enter_context(Handlers(secrets))
+    handlers = stack.enter_context(Handlers(secrets, warn))
     return load_toolbox(layers, read_tools(layers, options.quiet, consent), handlers, secrets, needed)
 
 

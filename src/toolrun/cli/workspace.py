@@ -70,7 +70,7 @@ class Workspace(ExitStack):
 
     def reload_tools(self) -> None:
         """Read the tool files again, with fresh workers. If that fails, the old tools stay."""
-        handlers = self.enter_context(Handlers(self._secrets))
+        handlers = self.enter_context(Handlers(self._secrets, warn))
         old = self.agent.toolbox
         try:
             self.agent.change(
@@ -110,7 +110,9 @@ class Workspace(ExitStack):
         quiet = options.quiet or self._command == "chat"  # its banner names the tools
         tools = read_tools(layers, quiet, ask_for_trust)
         model = self._connector.connect(layers)
-        toolbox = load_toolbox(layers, tools, self.enter_context(Handlers(self._secrets)), self._secrets)
+        toolbox = load_toolbox(
+            layers, tools, self.enter_context(Handlers(self._secrets, warn)), self._secrets
+        )
         approvals = approvals_for(options, toolbox, self._ask)
         self.agent = Agent(model, toolbox, self.session.history, approvals, rules)
         self.agent.check()

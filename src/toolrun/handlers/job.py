@@ -23,7 +23,7 @@ class Handler(Protocol):
         """Write the result to `job.result`, or raise HandlerFailed."""
 
     def close(self) -> None:
-        """Stop whatever was kept between calls."""
+        """Tell whatever was kept between calls to end. The supervisor waits for it."""
 
 
 class HandlerFailed(Exception):
@@ -35,7 +35,7 @@ class Output(NamedTuple):
     is_error: bool = False
     attachments: tuple[Attachment, ...] = ()
     truncated: bool = False
-    withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler did not get
+    withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler may have missed
     own: str | None = None  # the part of `text` that the handler wrote
 
 
@@ -76,6 +76,7 @@ class Job:
         arguments: JsonObject,
         secrets: Secrets,
         on_output: Callable[[str], None] | None,
+        exact: bool = False,
     ) -> None:
         self.tool = tool
         self.spec = spec
@@ -83,17 +84,20 @@ class Job:
         self.cancel = Cancel()
         self.deadline = time.monotonic() + spec.timeout
         self.live = LiveOutput(on_output)
-        self.result = Capture(secrets, spec.max_output, lambda text: None)
-        self.stderr = Capture(secrets, spec.max_output, self.live.add)
         self._secrets = secrets
+        self._exact = exact
         self._attachments: list[Attachment] = []
+        self.result = Capture(secrets, spec.max_output)  # what is returned is data, and stays exact
+        self.stderr = self.printed(live=True)
 
-    def show_result_live(self) -> None:
-        self.result = Capture(self._secrets, self.spec.max_output, self.live.add)
+    def printed(self, *, live: bool) -> Capture:
+        """A new capture for a stream that the handler prints to."""
+        show = self.live.add if live else None
+        return Capture(self._secrets, self.spec.max_output, show, render=not self._exact)
 
     def drop_stderr(self) -> None:
         self.stderr.finish()
-        self.stderr = Capture(self._secrets, 0, self.live.add)
+        self.stderr = self.printed(live=False)
 
     def stopped(self) -> HandlerFailed:
         """The failure of a call that was cancelled or ran out of time."""

@@ -6,12 +6,17 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from queue import SimpleQueue
+from subprocess import Popen
+from typing import IO
 
 from toolrun.handlers.job import Job
-from toolrun.handlers.supervisor import Supervisor, family, send
+from toolrun.handlers.resources import NotStarted, preparing, start_thread
+from toolrun.handlers.supervisor import GRACE, PATIENCE, Supervisor, family, send
 
-GRACE = 0.5  # seconds to clean up after SIGTERM, or to close a pipe after the process has ended
 _CHUNK = 1 << 16
+_STARTING = threading.Lock()  # so that calls which wait their turn to start hold no descriptors
 
 Reader = Callable[[bytes], None]
 
@@ -20,6 +25,7 @@ class Process:
     def __init__(
         self,
         supervisor: Supervisor,
+        owner: str,
         command: Sequence[str],
         env: Mapping[str, str],
         cwd: str | None,
@@ -27,17 +33,24 @@ class Process:
         stdin: bool = False,
     ) -> None:
         self._supervisor = supervisor
-        self._popen = popen = supervisor.start(command, env, cwd, stdin=stdin)
+        # All that can run out is taken first: once the command has started, nothing here may fail.
+        started: SimpleQueue[Popen[bytes] | None] = SimpleQueue()
+        with ExitStack() as undo:
+            undo.callback(started.put, None)
+            self._waiter = start_thread(lambda: self._wait(started.get()))
+            with _STARTING, preparing():
+                # The end of its pipes does not tell when a process ends: a child may hold them open.
+                self._alarm, self._alarm_input = os.pipe()
+                undo.callback(self._close_alarm)
+                self._popen = popen = supervisor.start(command, env, cwd, stdin=stdin, owner=owner)
+            undo.pop_all()
+        started.put(popen)
         assert popen.stdout and popen.stderr
         self._outputs = popen.stdout.fileno(), popen.stderr.fileno()
         self._open = set(self._outputs)
         self._unsent = memoryview(b"")
         if popen.stdin:
             os.set_blocking(popen.stdin.fileno(), False)
-        # The end of its pipes does not tell when a process ends: a child may hold them open.
-        self._alarm, self._alarm_input = os.pipe()
-        self._waiter = threading.Thread(target=self._wait, daemon=True)
-        self._waiter.start()
 
     @property
     def status(self) -> int | None:
@@ -55,6 +68,7 @@ class Process:
         """Send `request` and pass output on until the process has answered or ended, or else stop it."""
         readers = dict(zip(self._outputs, (stdout, stderr), strict=True))
         self._unsent = memoryview(request)
+        self._supervisor.rename(self._popen.pid, job.tool.name)
 
         def pump(deadline: float, done: Callable[[], bool]) -> None:
             while not done() and (now := time.monotonic()) < deadline:
@@ -84,27 +98,57 @@ class Process:
             stop()
             raise job.stopped()
 
-    def hang_up(self) -> None:
+    def retire(self, wait: float = 0) -> None:
+        """Close its stdin and let it end by itself, which goes on in the background after `wait` seconds."""
+
+        def see_out() -> None:
+            deadline = time.monotonic() + PATIENCE
+            while self.status is None and (left := deadline - time.monotonic()) > 0:
+                self._skip_output(left)
+            if self.status is None and not self._supervisor.closing:
+                self._supervisor.stop({self._popen.pid}, GRACE)
+            while self.status is None and self._supervisor.closing:
+                self._skip_output(PATIENCE)
+            self.close()
+
         if self._popen.stdin:
             self._popen.stdin.close()
+        try:
+            start_thread(see_out).join(wait)
+        except NotStarted:
+            self._waiter.join(GRACE)
+            self._supervisor.stop({self._popen.pid} if self.status is None else set(), GRACE)
+            self.close()
 
-    def close(self, patience: float = 0) -> None:
-        """Give the process `patience` seconds to end, then kill it with all that it started."""
-        self._waiter.join(max(0, patience))
+    def close(self) -> None:
+        """Kill the process, if it still runs, with all that it started."""
         if self.status is None:
             send(family([self._popen.pid]), signal.SIGKILL)
         self._waiter.join(10 * GRACE)
-        self._transfer(dict.fromkeys(self._outputs, lambda data: None), 0)
-        self._supervisor.release(self._popen.pid, holds_pipes=bool(self._open))
-        for pipe in filter(None, (self._popen.stdin, self._popen.stdout, self._popen.stderr)):
-            pipe.close()
+        self._skip_output(0)
+        holds_pipes = bool(self._open)
+        if self._popen.stdin:
+            self._popen.stdin.close()
+        for pipe in filter(None, (self._popen.stdout, self._popen.stderr)):
+            if pipe.fileno() in self._open:
+                drain(pipe)
+            else:
+                pipe.close()
         if not self._waiter.is_alive():  # it is when the process cannot be killed, as under sudo
-            os.close(self._alarm)
-            os.close(self._alarm_input)
+            self._close_alarm()
+        self._supervisor.release(self._popen.pid, holds_pipes=holds_pipes)
 
-    def _wait(self) -> None:
-        self._popen.wait()
-        self._wake()
+    def _skip_output(self, timeout: float) -> None:
+        self._transfer(dict.fromkeys(self._outputs, lambda data: None), timeout)
+
+    def _close_alarm(self) -> None:
+        os.close(self._alarm)
+        os.close(self._alarm_input)
+
+    def _wait(self, popen: Popen[bytes] | None) -> None:
+        if popen:
+            popen.wait()
+            self._wake()
 
     def _wake(self) -> None:
         os.write(self._alarm_input, b"!")
@@ -131,3 +175,18 @@ class Process:
             self._unsent = self._unsent[os.write(descriptor, self._unsent) :]
         except BrokenPipeError:  # its exit status will say why
             self._unsent = memoryview(b"")
+
+
+def drain(pipe: IO[bytes]) -> None:
+    """Read a pipe to its end in the background. Closing it would kill whatever still prints to it."""
+
+    def read() -> None:
+        with pipe:
+            os.set_blocking(pipe.fileno(), True)
+            while pipe.read(_CHUNK):
+                pass
+
+    try:
+        start_thread(read)
+    except NotStarted:
+        pipe.close()

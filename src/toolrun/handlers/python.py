@@ -6,26 +6,23 @@ import shlex
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple
 
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import HandlerFailed, Job
-from toolrun.handlers.process import GRACE, Process
-from toolrun.handlers.supervisor import Supervisor, describe_exit
-from toolrun.messages import JsonObject
+from toolrun.handlers.process import Process
+from toolrun.handlers.reply import Reply
+from toolrun.handlers.supervisor import GRACE, Supervisor, describe_exit
 from toolrun.secrets import Secrets
 from toolrun.tools.tool import HandlerSpec, Tool
 
-MAX_IDLE_WORKERS = 32
+MAX_IDLE_WORKERS = 64
 _START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
 _WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
-_MARK = b"\x1e"  # starts each of a worker's messages
 
 
 class _Setup(NamedTuple):
-    """Calls share a worker when all of this is the same."""
+    """How a worker is started."""
 
     command: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
@@ -35,6 +32,8 @@ class _Setup(NamedTuple):
 class _Worker(NamedTuple):
     setup: _Setup
     process: Process
+    # Importing a module can change anything in a process, so a worker keeps to the first that it is given.
+    target: frozenset[tuple[str, str]] = frozenset()  # what `python_target` must hold for a call to use it
 
 
 class PythonHandler:
@@ -46,45 +45,56 @@ class PythonHandler:
         self._idle: list[_Worker] = []  # the most recently used is last
 
     def warm(self, tool: Tool, spec: HandlerSpec) -> None:
-        with suppress(HandlerFailed):  # the first call will report it
-            setup = self._setup(tool, spec)
-            self._put_back(self._take(setup) or self._start(setup))
+        setup = self._setup(tool, spec)
+        self._put_back(self._take(setup, python_target(spec)) or self._start(setup, tool))
 
     def run(self, job: Job) -> None:
         setup = self._setup(job.tool, job.spec)
         while worker := self._take_or_book_start(setup, job):
-            if self._call(worker, job, may_be_dead=True):
+            if self._call(worker, job, was_idle=True):
                 return
         try:
-            self._call(self._start(setup), job, may_be_dead=False)
+            self._call(self._start(setup, job.tool), job, was_idle=False)
         finally:
             self._end_start(job)
 
     def close(self) -> None:
         with self._changed:
             workers, self._idle = self._idle, []
-        _retire(workers)
+        for worker in workers:
+            worker.process.retire()
 
-    def _call(self, worker: _Worker, job: Job, *, may_be_dead: bool) -> bool:
-        """False if the worker had died while it was idle, so that the call never began."""
-        reply = _Reply(job, on_start=lambda: self._end_start(job))
-        request = json.dumps({**python_target(job.spec), "name": job.tool.name, "arguments": job.arguments})
+    def _call(self, worker: _Worker, job: Job, *, was_idle: bool) -> bool:
+        """False if the worker had died or gone stale while it was idle, so that the call never began."""
+        reply, target = Reply(job, on_start=lambda: self._end_start(job)), python_target(job.spec)
+        request = json.dumps(
+            {**target, "name": job.tool.name, "arguments": job.arguments, "mark": reply.mark}
+        )
         try:
             worker.process.attend(
-                job, reply.feed, job.stderr.feed, request=f"{request}\n".encode(), answered=reply.ended
+                job,
+                reply.feed_stdout,
+                reply.feed_stderr,
+                request=f"{request}\n".encode(),
+                answered=reply.ended,
             )
         finally:
-            if reply.ended():
-                self._put_back(worker)
-            else:
+            if not reply.ended():
                 worker.process.close()
+            elif "loaded" not in reply.fields:  # stale, or left with half an import
+                worker.process.retire(wait=GRACE)  # it may hold a lock that the next one needs
+            else:
+                kept = {item for item in target.items() if item[0] != "function" or reply.fields["private"]}
+                self._put_back(worker._replace(target=worker.target | kept))
+        if was_idle and "started" not in reply.fields:
+            return False
         if not reply.ended():
-            if may_be_dead and "started" not in reply.fields:
-                return False
             raise HandlerFailed(f"failed: its Python process {describe_exit(worker.process.status or 0)}")
         if failure := reply.fields["failure"]:
             raise HandlerFailed(failure)
-        job.drop_stderr()  # what a function prints is shown live, but explains only a failure
+        job.drop_stderr()
+        if reply.fields.get("returned_none"):
+            job.result, job.stderr = reply.printed
         job.add_files(reply.fields.get("files", ()))
         return True
 
@@ -95,15 +105,14 @@ class PythonHandler:
         imports = os.path.dirname(file) if file else spec.folder
         return _Setup((*_interpreter(spec, env), _WORKER, imports), tuple(env.items()), spec.cwd)
 
-    def _start(self, setup: _Setup) -> _Worker:
-        return _Worker(
-            setup, Process(self._supervisor, setup.command, dict(setup.env), setup.cwd, stdin=True)
-        )
+    def _start(self, setup: _Setup, tool: Tool) -> _Worker:
+        env = dict(setup.env)
+        return _Worker(setup, Process(self._supervisor, tool.name, setup.command, env, setup.cwd, stdin=True))
 
-    def _take(self, setup: _Setup) -> _Worker | None:
+    def _take(self, setup: _Setup, target: dict[str, str]) -> _Worker | None:
         with self._changed:
-            for index in reversed(range(len(self._idle))):
-                if self._idle[index].setup == setup:
+            for index, worker in reversed(list(enumerate(self._idle))):
+                if worker.target <= target.items() and worker.setup == setup:
                     return self._idle.pop(index)
         return None
 
@@ -111,7 +120,7 @@ class PythonHandler:
         """With every core busy starting a worker, a quick call's worker is free sooner than one more."""
         deadline = time.monotonic() + _START_PATIENCE
         with self._changed:
-            while not (worker := self._take(setup)):
+            while not (worker := self._take(setup, python_target(job.spec))):
                 if len(self._starting) < (os.cpu_count() or 1) or not self._changed.wait(
                     deadline - time.monotonic()
                 ):
@@ -130,40 +139,8 @@ class PythonHandler:
             self._idle.append(worker)
             self._changed.notify()
             surplus, self._idle = self._idle[:-MAX_IDLE_WORKERS], self._idle[-MAX_IDLE_WORKERS:]
-        _retire(surplus)
-
-
-class _Reply:
-    """A worker's messages about one call. The result's text comes in pieces, so it is never held whole."""
-
-    def __init__(self, job: Job, on_start: Callable[[], None]) -> None:
-        self.fields: JsonObject = {}
-        self._job, self._on_start = job, on_start
-        self._line = b""
-
-    def ended(self) -> bool:
-        return "failure" in self.fields
-
-    def feed(self, data: bytes) -> None:
-        *lines, self._line = (self._line + data).split(b"\n")
-        for line in lines:
-            noise, mark, message = line.partition(_MARK)
-            if mark:
-                if not self.fields:
-                    self._on_start()
-                self.fields |= json.loads(message)
-                self._job.result.write(self.fields.pop("text", ""))
-            else:  # from an `interpreter` command, before the worker took stdout over
-                self._job.stderr.feed(noise + b"\n")
-
-
-def _retire(workers: list[_Worker]) -> None:
-    """Let workers end by themselves, so that the files that their modules hold open are flushed."""
-    for worker in workers:
-        worker.process.hang_up()
-    deadline = time.monotonic() + GRACE
-    for worker in workers:
-        worker.process.close(patience=deadline - time.monotonic())
+        for each in surplus:
+            each.process.retire()
 
 
 def python_target(spec: HandlerSpec) -> dict[str, str]:

@@ -11,7 +11,7 @@ from contextlib import closing
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import HandlerFailed, Job
 from toolrun.handlers.process import Process
-from toolrun.handlers.supervisor import Supervisor, describe_exit
+from toolrun.handlers.supervisor import Supervisor, describe_exit, using_scratch
 from toolrun.limits import MB
 from toolrun.secrets import Secrets
 
@@ -47,7 +47,7 @@ class ShellHandler:
             paths.extend(data[: MB - len(paths)])
 
         if not job.spec.returns_files:
-            job.show_result_live()
+            job.result = job.printed(live=True)
         with self._supervisor.scratch_folder() as folder, closing(self._start(job, folder)) as process:
             process.attend(job, collect_paths if job.spec.returns_files else job.result.feed, job.stderr.feed)
         if process.status and process.status != _CLOSED_PIPE:
@@ -77,7 +77,7 @@ class ShellHandler:
             for name in unexported:
                 _leave_unset(source, name, "is too long for an environment variable")
             command.append(_write(folder, "script", source.encode(errors="replace")))
-        return Process(self._supervisor, command, env, job.spec.cwd)
+        return Process(self._supervisor, job.tool.name, command, env, job.spec.cwd)
 
 
 def _program(source: str) -> list[str]:
@@ -127,6 +127,6 @@ def _export(variables: dict[str, bytes], env: dict[str, str]) -> dict[str, bytes
 
 def _write(folder: str, name: str, data: bytes) -> str:
     path = os.path.join(folder, name)
-    with open(path, "wb") as file:
+    with using_scratch(), open(path, "wb") as file:
         file.write(data)
     return path

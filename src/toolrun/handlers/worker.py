@@ -3,8 +3,12 @@
 This file runs in the tool's interpreter, which may be as old as 3.8 and have nothing installed. It starts
 for every run, so it imports only what the call at hand needs.
 
-A request is a line of JSON on stdin. The answer is lines of JSON on stdout, each after a record separator:
-{"started"}, any number of {"text"}, perhaps {"files"}, and last {"failure"}, which is null if all went well.
+A request is a line of JSON on stdin. The answer's messages are {"started"}, {"loaded"}, any number of
+{"text"}, perhaps {"files"} or {"returned_none"}, and last {"failure", "private"}. The failure is null if all
+went well. A worker whose source files have changed sends only that last message.
+
+The messages share stdout with what the handler prints, since a command such as `ssh` or `docker run` passes
+on no other pipe. Each is JSON and a NUL, cut into lines that start with the request's "mark".
 """
 
 from __future__ import annotations
@@ -16,6 +20,7 @@ if __name__ == "__main__" and os.path.realpath(sys.path[0]) == os.path.dirname(o
     del sys.path[0]  # toolrun's own modules must not hide a handler's
 
 import json
+import signal
 from contextlib import suppress
 
 TYPE_CHECKING = False
@@ -25,42 +30,156 @@ if TYPE_CHECKING:
 
 MOST_FRAMES = 3
 PIECE = 1 << 15  # characters of the result in one message
+FRAME = 4000 if sys.platform == "linux" else 480  # a pipe takes this much in one piece, whoever else writes
 NOT_LOADED = "could not be loaded"
 RAISED = "failed with an exception"
 
-modules: dict[Any, Any] = {}
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+served: Any = None  # the one module that this worker is for
 event_loop: Any = None
-environ = dict(os.environ)  # what each call starts with
+baseline: dict[str, Any] = {}  # the `state` that each call starts with
+private = False  # whether an import inside a function has changed the baseline, which is then that one's
+sources: dict[
+    str, tuple[Any, Any]
+] = {}  # by path, the `stamp` and the bytecode file of the handler's modules
+seen: set[str] = set()  # the modules that have been looked at for `sources`
 
 
 def main() -> None:
-    # A handler may print or read, or start a child that does. The protocol moves to private descriptors,
-    # stdout joins stderr and stdin is empty, so nothing can corrupt a message.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # A handler may read, close or redirect any of the standard descriptors, so the protocol has its own.
+    requests, stdout, stderr = os.fdopen(os.dup(0), "rb"), os.dup(1), os.dup(2)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
     add_import_folder(sys.argv.pop())
-    pid, folder = os.getpid(), os.getcwd()
+    pid, folder, ending = os.getpid(), os.getcwd(), False
+    seen.update(sys.modules)
 
     def send(**fields: Any) -> None:
         if os.getpid() != pid:  # the handler forked, and its child came back here
             os._exit(0)
-        replies.write(b"\x1e" + json.dumps(fields).encode() + b"\n")
-        replies.flush()
+        flush([*streams, sys.stdout, sys.stderr])
+        message = json.dumps(fields).encode() + b"\0"
+        for pipe in (stderr, stdout) if "loaded" in fields else (stdout,):
+            os.set_blocking(pipe, True)  # a child, such as node, may have changed that
+            for start in range(0, len(message), FRAME):
+                os.write(pipe, mark + message[start : start + FRAME] + b"\n")
 
+    def terminate(number: int, _frame: object) -> None:
+        import gc
+        import io
+
+        signal.signal(number, signal.SIG_DFL)
+        flush([each for each in gc.get_objects() if issubclass(type(each), io.IOBase)])
+        if ending:  # stop waiting for a thread or an `atexit` function, and go on with the others
+            raise SystemExit(1)
+        os.kill(pid, number)
+
+    def forget_terminate() -> None:  # a forked child would write the parent's buffers a second time
+        if signal.getsignal(signal.SIGTERM) is terminate:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    signal.signal(signal.SIGTERM, terminate)
+    os.register_at_fork(after_in_child=forget_terminate)
     for line in requests:
-        os.chdir(folder)
-        send(started=True)
-        # A new one each time, because a handler may have closed or rewrapped the last.
-        sys.stdout = sys.stderr = stream = open(2, "w", 1, "utf-8", "backslashreplace", closefd=False)  # noqa: SIM115
-        failure = answer(json.loads(line), send)
-        for each in (stream, sys.stdout):
-            with suppress(ValueError, AttributeError):
-                each.flush()
-        send(failure=failure)
-        if dict(os.environ) != environ:
-            os.environ.clear()
-            os.environ.update(environ)
+        request = json.loads(line)
+        mark = request["mark"].encode()
+        os.chdir(baseline.get("cwd", folder))  # another tool may have replaced the folder
+        # New ones each time, because a handler may have closed or rewrapped the last.
+        os.dup2(stdout, 1)
+        os.dup2(stderr, 2)
+        streams = [open(each, "w", 1, "utf-8", "backslashreplace", closefd=False) for each in (1, 2)]  # noqa: SIM115
+        sys.stdout, sys.stderr = streams
+        failure = "is out of date" if is_stale() else answer(request, send)
+        send(failure=failure, private=private)
+        if baseline:
+            restore(baseline)
+    ending = True
+
+
+def flush(files: list[Any]) -> None:
+    for file in files:
+        with suppress(Exception):
+            file.flush()
+
+
+def state() -> dict[str, Any]:
+    """What is undone after a call. A variable's name follows a "$"."""
+    os.umask(umask := os.umask(0o077))
+    found = {f"${name}": value for name, value in os.environ.items()}
+    with suppress(OSError):  # the folder has been removed
+        found["cwd"] = os.getcwd()
+    return {**found, "umask": umask, "path": sys.path[:]}
+
+
+def restore(wanted: dict[str, Any]) -> None:
+    for key in differences(state(), wanted):
+        if key == "cwd":
+            os.chdir(wanted[key])
+        elif key == "umask":
+            os.umask(wanted[key])
+        elif key == "path":
+            sys.path[:] = wanted[key]
+        elif key in wanted:
+            os.environ[key[1:]] = wanted[key]
+        else:
+            del os.environ[key[1:]]
+
+
+def differences(one: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    return [] if one == other else [key for key in {*one, *other} if one.get(key) != other.get(key)]
+
+
+def watch_imports() -> None:
+    """Keep what an import inside a function sets up: it happens once, so it could never be redone."""
+    machinery: Any = sys.modules["_frozen_importlib"]
+    find_and_load = machinery._find_and_load  # both `import` and `import_module` come through here
+
+    def watched(name: str, *arguments: Any) -> Any:
+        global private
+        if name in sys.modules:
+            return find_and_load(name, *arguments)
+        before, machinery._find_and_load = state(), find_and_load
+        try:
+            return find_and_load(name, *arguments)
+        finally:
+            machinery._find_and_load = watched
+            note_sources()
+            for key in differences(before, after := state()):
+                private = True
+                if key in after:
+                    baseline[key] = after[key]
+                else:
+                    baseline.pop(key, None)
+
+    machinery._find_and_load = watched
+
+
+def note_sources() -> None:
+    for name in set(sys.modules) - seen:
+        seen.add(name)
+        with suppress(AttributeError, KeyError, TypeError):
+            fields = object.__getattribute__(sys.modules[name], "__dict__")  # a lazy module stays asleep
+            if not is_library(path := os.path.abspath(fields["__file__"])):
+                sources.setdefault(path, (stamp(path), fields.get("__cached__")))
+
+
+def is_library(path: str) -> bool:
+    return path.startswith((__file__, "<frozen ", STANDARD_LIBRARY)) or "-packages" + os.sep in path
+
+
+def stamp(path: str) -> object:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_mtime_ns, status.st_size, status.st_ino
+    return None
+
+
+def is_stale() -> bool:
+    changed = [bytecode for path, (loaded, bytecode) in sources.items() if stamp(path) != loaded]
+    for bytecode in filter(None, changed):
+        with suppress(OSError):  # Python would trust it after an edit of the same length in the same second
+            os.remove(bytecode)
+    return bool(changed)
 
 
 def add_import_folder(folder: str) -> None:
@@ -72,15 +191,18 @@ def add_import_folder(folder: str) -> None:
 
 def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
     """Make the call and send its result. Returns what went wrong, if anything did."""
+    send(started=True)
     failure: str | None = NOT_LOADED
     try:
         function = load(request)
-        environ.update(os.environ)  # a module that reads a .env file does so only once
+        send(loaded=True)
         failure = "was not run: its arguments do not fit the function's types"
         arguments = convert_fields(request["arguments"], getattr(function, "__wrapped__", function))
         failure = RAISED
         value = finish(function(**arguments))
         failure = "ran, but its result cannot be written as JSON"
+        if value is None:
+            send(returned_none=True)
         paths = value if isinstance(value, (list, tuple)) else [value]
         if paths and all(is_a(type(path), "pathlib", "PurePath") for path in paths):
             send(files=[os.path.abspath(path) for path in paths])
@@ -97,18 +219,21 @@ def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
 
 
 def load(request: dict[str, Any]) -> Any:
-    file, module, source = map(request.get, ("file", "module", "source"))
-    key = (file, file and os.stat(file).st_mtime_ns, module, source)
-    if key not in modules:
-        if module:
+    global served
+    if served is None:
+        if name := request.get("module"):
             add_import_folder(os.getcwd())
-            __import__(module)
-            found = sys.modules[module]
+            __import__(name)
+            served = sys.modules[name]
+        elif file := request.get("file"):
+            sources[file] = stamp(file), None
+            served = load_file(file)
         else:
-            found = load_file(file) if file else execute(str(source), f"<{request['name']}>")
-        modules[key] = found, os.getcwd()
-    found, folder = modules[key]
-    os.chdir(folder)  # where the module's own top level left it
+            served = execute(request["source"], f"<{request['name']}>")
+        baseline.update(state())  # a module that reads a .env file does so only once
+        note_sources()
+        watch_imports()
+    found = served
     for name in request["function"].split("."):
         found = getattr(found, name)
     return found
@@ -124,7 +249,7 @@ def load_file(path: str) -> Any:
 
 
 def execute(source: str | bytes, file: str, name: str = "") -> Any:
-    name = name or f"_tool_{len(modules)}"
+    name = name or "_tool"
     module = sys.modules[name] = type(sys)(name)  # dataclasses and pickle look a module up by its name
     module.__file__ = file
     exec(compile(source, file, "exec", dont_inherit=True), vars(module))
@@ -152,11 +277,10 @@ def describe(error: BaseException, with_frames: bool) -> str:
     if type(error).__name__.endswith("ExceptionGroup"):
         causes += getattr(error, "exceptions", ())[:MOST_FRAMES]
     lines = [headline(error), *(f"  caused by {headline(cause)}" for cause in causes)]
-    libraries = (__file__, "<frozen ", os.path.dirname(os.__file__) + os.sep)
     places = [
         f"  at {os.path.basename(frame.filename)}:{frame.lineno} in {frame.name}"
         for frame in reversed(traceback.extract_tb(error.__traceback__ if with_frames else None))
-        if not frame.filename.startswith(libraries) and "-packages" + os.sep not in frame.filename
+        if not is_library(frame.filename)
     ]
     return "\n".join(lines + list(dict.fromkeys(places))[:MOST_FRAMES])
 

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-import threading
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import CancelledError, Future
@@ -11,11 +10,12 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolrun.errors import UsageError
+from toolrun.errors import ResourceError, UsageError
 from toolrun.handlers.job import HandlerFailed, Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.members import Member, members
 from toolrun.handlers.mcp.results import add_result
+from toolrun.handlers.resources import HINT, shortage, start_thread
 from toolrun.handlers.supervisor import Supervisor
 from toolrun.secrets import Secrets
 from toolrun.tools.tool import Tool
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from toolrun.handlers.mcp.server import Server
 
 T = TypeVar("T")
-_CLOSE_PATIENCE = 3.0  # seconds; the supervisor kills whatever is left after that
+_CLOSE_PATIENCE = 3.0  # seconds; the supervisor sees to whatever is left after that
 
 
 def require_sdk() -> None:
@@ -50,8 +50,7 @@ class McpHandler:
         self._servers: list[Server] = []
         self._members: dict[str, tuple[Server, Member]] = {}
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
-        self._thread.start()
+        self._thread = start_thread(self._loop.run_forever)
 
     def connect(self, namespaces: Sequence[Tool], warn: Callable[[str], None]) -> dict[str, list[Tool]]:
         """Start the servers side by side, and return each one's tools by its name."""
@@ -68,8 +67,12 @@ class McpHandler:
             try:
                 found = members(namespace, listing.result(), warn)
             except ServerFault as fault:
+                if reason := shortage(fault):
+                    raise ResourceError(
+                        f"toolrun cannot connect to {namespace.name}: {reason}", HINT
+                    ) from None
                 message = f'{namespace.location}: the MCP server "{namespace.name}" {fault}'
-                raise UsageError(self._secrets.mask(message), server.launcher.hint) from None
+                raise UsageError(self._secrets.mask(message), server.launcher.hint(fault)) from None
             self._members |= {member.tool.name: (server, member) for member in found}
             tools[namespace.name] = [member.tool for member in found]
         return tools

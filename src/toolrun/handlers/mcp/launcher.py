@@ -2,16 +2,17 @@
 
 import os
 import signal
-import threading
 from contextlib import suppress
 from subprocess import Popen
 
 from toolrun.errors import UsageError
 from toolrun.handlers.capture import Capture
-from toolrun.handlers.environment import environment, withheld
+from toolrun.handlers.environment import environment
 from toolrun.handlers.job import HandlerFailed
-from toolrun.handlers.process import GRACE
-from toolrun.handlers.supervisor import Supervisor, describe_exit, family, send
+from toolrun.handlers.process import drain
+from toolrun.handlers.resources import NotStarted, start_thread
+from toolrun.handlers.supervisor import GRACE, Supervisor, describe_exit, family, send
+from toolrun.handlers.withheld import missed_variables
 from toolrun.secrets import Secrets, expand, looks_secret
 from toolrun.tools.tool import Tool
 
@@ -32,17 +33,16 @@ class Launcher:
         self._early: ServerProcess | None = None
         self.headers = {name: self._header(name, value) for name, value in self.spec.headers.items()}
 
-    @property
-    def hint(self) -> str:
+    def hint(self, fault: ServerFault) -> str:
         if not self.spec.command:
             return "check the URL and the headers; the server must speak streamable HTTP"
-        names = ", ".join(withheld(self.spec, self._secrets))
+        names = ", ".join(missed_variables(self.spec, self._secrets, str(fault)))
         return "check that the command runs by itself" + (
             f"; it did not get {names}, which pass_env can let through" if names else ""
         )
 
     def start_early(self) -> None:
-        with suppress(ServerFault):  # `start` will report it
+        with suppress(ServerFault, NotStarted):  # `start` will report it
             self._early = self.start() if self.spec.command else None
 
     def start(self) -> "ServerProcess":
@@ -54,7 +54,9 @@ class Launcher:
         command = [beside if os.sep in program and os.path.exists(beside) else program, *arguments]
         env = environment(self._namespace, self.spec, self._secrets)
         try:
-            popen = self._supervisor.start(command, env, self.spec.cwd, stdin=True)
+            popen = self._supervisor.start(
+                command, env, self.spec.cwd, stdin=True, owner=self._namespace.name
+            )
         except HandlerFailed as failure:
             raise ServerFault(str(failure)) from None
         return ServerProcess(popen, self._secrets, self._supervisor)
@@ -77,10 +79,13 @@ class ServerProcess:
         self._secrets = secrets
         self._supervisor = supervisor
         self._log = ""
-        self._reader = threading.Thread(target=self._read_log, daemon=True)
-        self._waiter = threading.Thread(target=self._wait, daemon=True)
-        self._reader.start()
-        self._waiter.start()
+        try:
+            self._reader, self._waiter = start_thread(self._read_log), start_thread(self._wait)
+        except NotStarted:
+            with popen:
+                send([-popen.pid], signal.SIGKILL)
+            supervisor.release(popen.pid)
+            raise
 
     def log(self, text: str) -> None:
         self._log = (self._log + self._secrets.mask(text))[-_LOG_CHARACTERS:]
@@ -93,8 +98,12 @@ class ServerProcess:
             problem = describe_exit(self.popen.returncode)
         return f"{problem}; the end of its stderr:\n{self._log.strip()}" if self._log.strip() else problem
 
-    def stop(self) -> None:
+    def stop(self, *, at_exit: bool) -> None:
         """The protocol's way to end a server, once its stdin is closed: wait, SIGTERM, wait, SIGKILL."""
+        assert self.popen.stdout
+        drain(self.popen.stdout)
+        if at_exit:  # it is not stuck, and the supervisor gives it more time
+            return
         for signal_number in (signal.SIGTERM, signal.SIGKILL):
             self._waiter.join(GRACE)
             if self._waiter.is_alive():
@@ -111,5 +120,6 @@ class ServerProcess:
 
     def _wait(self) -> None:
         self.popen.wait()
-        send(family([self.popen.pid]), signal.SIGKILL)  # its children may be holding its stdout open
-        self._supervisor.release(self.popen.pid)
+        if not self._supervisor.closing:
+            send(family([self.popen.pid]), signal.SIGKILL)  # its children may be holding its stdout open
+        self._supervisor.release(self.popen.pid, holds_pipes=self._supervisor.closing)

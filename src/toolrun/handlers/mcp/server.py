@@ -82,7 +82,7 @@ class Server:
 
     async def close(self) -> None:
         for connection in self._connections:
-            connection.close()
+            connection.close(at_exit=True)
         await asyncio.gather(*(connection.task for connection in self._connections), return_exceptions=True)
 
     async def _connect(self) -> tuple["_Connection", Client]:
@@ -119,6 +119,7 @@ class _Connection:
         self.calls = 0
         self._http_status = ""
         self._closing = asyncio.Event()
+        self._at_exit = False
         self.task = asyncio.create_task(self._hold(launcher, mode))
 
     @property
@@ -126,9 +127,13 @@ class _Connection:
         has_ended = self.process and self.process.popen.returncode is not None
         return not (has_ended or self._closing.is_set())
 
-    def close(self) -> None:
-        if not self._closing.is_set() and self.client.cancel():
+    def close(self, *, at_exit: bool = False) -> None:
+        if self._closing.is_set():
+            return
+        if self.client.cancel():
             asyncio.get_running_loop().call_soon(self.task.cancel)  # it is still waiting for the handshake
+        else:
+            self._at_exit = at_exit
         self._closing.set()
 
     async def fault(self, error: BaseException, seconds: float) -> ServerFault:
@@ -156,7 +161,7 @@ class _Connection:
         finally:
             self._closing.set()
             if self.process:
-                await asyncio.to_thread(self.process.stop)
+                await asyncio.to_thread(self.process.stop, at_exit=self._at_exit)
 
     def _note_status(self, status: str) -> None:
         self._http_status = status

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, closing
 from typing import Any
@@ -22,9 +23,10 @@ _MAX_MESSAGE_BYTES = 2 * MAX_INPUT_BYTES  # room for the largest attachment in b
 async def over_pipes(process: ServerProcess) -> AsyncIterator[Any]:
     loop = asyncio.get_running_loop()
     lines = asyncio.StreamReader(_MAX_MESSAGE_BYTES)
-    stdout, _ = await loop.connect_read_pipe(
-        lambda: asyncio.StreamReaderProtocol(lines), process.popen.stdout
-    )
+    assert process.popen.stdout
+    # The transport closes a copy, so that a server can still print while it ends.
+    copy = os.fdopen(os.dup(process.popen.stdout.fileno()), "rb", 0)
+    stdout, _ = await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(lines), copy)
     stdin, _ = await loop.connect_write_pipe(asyncio.Protocol, process.popen.stdin)
     deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
