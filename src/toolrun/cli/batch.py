@@ -10,7 +10,7 @@ import typer
 from toolrun.agent import Agent
 from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
-from toolrun.cli.output import print_json, report, say
+from toolrun.cli.output import print_json, report, say, warn
 from toolrun.cli.prompt import compose, read_inputs
 from toolrun.cli.setup import approvals_for, ask_for_trust, layers_for, load_toolbox, read_tools
 from toolrun.errors import ExitCode, Stopped, UsageError

@@ -73,7 +73,11 @@ def load_toolbox(
     """An MCP server is started only if it may have the `needed` tool, or one that --only allows."""
     only = layers.get("only")
     _withhold_credentials(tools, secrets)
-    handlers.protected = protected_paths(_loaded_unasked(layers), tools)
+    # What an outer toolrun protects stays protected.
+    inherited = os.environ.get("TOOL_PROTECTED", "").splitlines()
+    secrets.environ["TOOL_PROTECTED"] = "\n".join(
+        protected_paths([*_loaded_unasked(layers), *inherited], tools)
+    )
     wanted = [needed.replace("__", ".", 1), needed] if needed else only
     tools = [
         tool for tool in tools if tool.kind != "server" or wanted is None or may_match_in(tool.name, wanted)

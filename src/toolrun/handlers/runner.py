@@ -35,7 +35,6 @@ class Handlers:
 
     def __init__(self, secrets: Secrets, warn: Callable[[str], None] | None = None) -> None:
         self._secrets = secrets
-        self.protected: tuple[str, ...] = ()
         self._supervisor = Supervisor(warn)
         self._handlers: dict[str, Handler] = {}
         self._closing = Cancel()

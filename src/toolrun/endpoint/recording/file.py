@@ -1,6 +1,7 @@
 """The recording's file. Each exchange holds only what has changed since the one before."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 from itertools import islice, takewhile
 from operator import eq
 from typing import NamedTuple
@@ -46,12 +47,13 @@ def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
     }
 
 
-def exchanges(path: str, version: int) -> Iterator[Exchange]:
+def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[Exchange]:
     request = NOTHING
     for line, record in islice(jsonlines.read(path), 1, None):
         try:
+            chunks = [(float(at), "" + text) for at, text in record.pop("chunks")]
+            record = json.loads(mask(json.dumps(record)))  # today's toolrun may know of more secrets
             request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, request)
-            chunks = [(float(at), "" + text) for at, text in record["chunks"]]
             yield Exchange(request, int(record["status"]), chunks)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None

@@ -34,7 +34,7 @@ class Replay:
         self.settings: JsonObject = header.get("settings", {})
         self._path, self._secrets, self._warn, self._pace = path, secrets, warn, pace
         self._version = header["version"]
-        self._exchanges = list(file.exchanges(path, self._version))
+        self._exchanges = list(file.exchanges(path, self._version, secrets.mask))
         self._next = self._count = 0
         self._reported: set[str] = set()
 

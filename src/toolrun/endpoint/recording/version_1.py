@@ -27,6 +27,8 @@ _SUMMARY = "A summary of our conversation so far:\n\n"
 _BRIDGE = "(I was interrupted here.)"
 _FILE_NOTES = r"\n\((The files follow in the next message|The files cannot be shown to this model)\.\)$"
 _CUT = r"\[incomplete: only the start and the end of [\d,]+ characters are shown\]\n"
+# The first two also stood for what a function had printed, and redraws were not yet applied.
+_OUTPUT_UNKNOWN = r"\A(success|\(no output\))\Z|[\x1b\x08]|\r(?!\n)"
 # How the text of each kind of failure starts. The first that fits counts.
 _FAILURES = {
     "denied": r"\S+ was not run: the user denied it",
@@ -140,8 +142,8 @@ def _result(item: JsonObject, text: str, files: list[str]) -> JsonObject:
     flagged = item.get("is_error") or ("tool_use_id" not in item and text.startswith("Error: "))
     failure = re.sub(f"^(Error: )?({_CUT})?", "", text) if flagged else ""
     match next((status for status, start in _FAILURES.items() if re.match(start, failure)), "ok"):
-        case "ok" if text in ("success", "(no output)"):  # which also stood for what a function printed
-            return result | {"status": "ok"}
+        case "ok" | "error" as status if re.search(_OUTPUT_UNKNOWN, text):
+            return result | {"status": status}
         case "ok":
             return result | {"status": "ok", "output": re.sub(f"^{_CUT}", "", text)}
         case "error":

@@ -13,6 +13,7 @@ from mcp import types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
+from toolrun.config import urls
 from toolrun.handlers.mcp.launcher import ServerProcess
 from toolrun.limits import MAX_INPUT_BYTES, MB
 
@@ -74,7 +75,12 @@ async def over_http(
 
     # No timeout here: the handler's own applies.
     async with (
-        httpx2.AsyncClient(headers=headers, timeout=None, event_hooks={"response": [note_status]}) as client,
+        httpx2.AsyncClient(
+            headers=headers,
+            timeout=None,
+            trust_env=not urls.is_loopback(url),
+            event_hooks={"response": [note_status]},
+        ) as client,
         streamable_http_client(
             url, http_client=client, max_sse_event_size=_MAX_MESSAGE_BYTES, keep_open_on_network_error=True
         ) as streams,
