@@ -252,7 +252,7 @@ uvicorn.Server(uvicorn.Config(guarded, log_level="critical")).run([socket.socket
 """
 
 
-def test_a_server_over_http_gets_its_headers_and_may_restart(toolrun, server):
+def test_a_server_over_http_gets_its_headers_and_may_restart(toolrun, server, dead_url):
     def start():
         command = [sys.executable, "-c", HTTP_SERVER, str(listener.fileno())]
         return toolrun.start(command=command, pass_fds=[listener.fileno()], stdout=subprocess.DEVNULL)
@@ -269,7 +269,7 @@ def test_a_server_over_http_gets_its_headers_and_may_restart(toolrun, server):
         first, started = start(), []
         server.script([call("web__add", a=1, b=2), call("web__large")], restart_then_call, "Done")
 
-        toolrun("once", "-t", "tools.d", "go", env={"WEB": TOKEN}, code=0)
+        toolrun("once", "-t", "tools.d", "go", env={"WEB": TOKEN, "HTTP_PROXY": dead_url}, code=0)
         refused = toolrun("list", "-t", "tools.d", env={"WEB": "wrong"}, code=2)
         started[0].kill()
         started[0].wait()

@@ -160,7 +160,7 @@ def test_a_plain_answer_on_a_terminal_loads_no_markdown_or_highlighting_library(
 
 def test_a_log_gets_one_line_for_each_call_and_each_result(toolrun, server):
     toolrun.tool("count", "seq 1000", {"note": "string"}, max_output=300)
-    toolrun.tool("fail", "seq 500; echo the cause; exit 3")
+    toolrun.tool("fail", "seq 500; echo the cause; exit 3 # MY_TOKEN")
     toolrun.config(prices={"input": 1000, "cached": 100, "output": 2000})
     calls = [call("missing"), call("count", note="two\nlines" + "!" * 500), call("fail")]
     server.script(Reply("Let me count.", calls, usage=Tokens(10, 5, cached=4)), Reply("Done", usage=None))
