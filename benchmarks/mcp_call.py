@@ -15,9 +15,9 @@ import sys
 import time
 
 from mcp import Client, StdioServerParameters
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers import Handlers
-from toolrun.secrets import Secrets
-from toolrun.tools.tool import HandlerSpec, Tool
 from toolrun.tools.toolbox import Toolbox
 
 SERVER = """

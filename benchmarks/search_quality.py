@@ -14,8 +14,8 @@ import time
 import zlib
 from pathlib import Path
 
+from toolrun.core.tool import Tool
 from toolrun.tools.search import SearchIndex, Settings
-from toolrun.tools.tool import Tool
 
 
 def read_lines(path):

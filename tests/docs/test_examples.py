@@ -13,7 +13,7 @@ from support.manual import FENCE, PAGES, ROOT, blocks, code_in, read
 from toolrun.cli.app import app
 from toolrun.config import check_file
 from toolrun.lint import validate
-from toolrun.output_schema import OutputSchema
+from toolrun.model.output_schema import OutputSchema
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 # The files that the examples' Python handlers point at.

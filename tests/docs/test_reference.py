@@ -11,9 +11,9 @@ from support.server import APIS, Reply, call, error
 from toolrun import __version__
 from toolrun.cli.app import app
 from toolrun.config.file import NATIVE
-from toolrun.errors import ExitCode
-from toolrun.messages import Status
-from toolrun.wire import load_wire
+from toolrun.core.errors import ExitCode
+from toolrun.core.messages import Status
+from toolrun.model.wire import load_wire
 
 COMMANDS, SCRIPTING = "docs/commands.md", "docs/scripting.md"
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from toolrun import examples
+from toolrun.importer import examples
 
 
 @pytest.fixture

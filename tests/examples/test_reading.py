@@ -9,7 +9,7 @@ import sys
 import pytest
 from support.server import call
 
-from toolrun import examples
+from toolrun.importer import examples
 
 MEGABYTE = 1 << 20
 needs_git = pytest.mark.skipif(not shutil.which("git"), reason="needs git")

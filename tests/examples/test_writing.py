@@ -13,7 +13,7 @@ import pytest
 from support.cli import COMMAND, eventually
 from support.server import call
 
-from toolrun import examples
+from toolrun.importer import examples
 
 TOOLS = ("--tools", examples.tools_folder())
 MEGABYTE = 1 << 20

@@ -7,8 +7,8 @@ from support.calls import results, run_calls
 from support.cli import eventually
 from support.server import call
 
-from toolrun.handlers.capture import LIVE_CHARACTERS, Capture
-from toolrun.secrets import Secrets, looks_secret
+from toolrun.core.secrets import Secrets, looks_secret
+from toolrun.process.capture import LIVE_CHARACTERS, Capture
 
 TOKEN = 'tok-"quoted"/é\\0123456789'
 SECRET = [

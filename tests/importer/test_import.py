@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from toolrun.errors import UsageError
+from toolrun.core.errors import UsageError
 from toolrun.importer.definitions import read_definitions
 from toolrun.importer.folder import ToolsFolder
 from toolrun.importer.yaml_text import to_yaml
-from toolrun.tools.load import load_tools
+from toolrun.toolfile.load import load_tools
 from toolrun.yamlfile import YamlFile
 
 SCHEMA = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

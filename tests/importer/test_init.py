@@ -2,7 +2,7 @@
 
 import stat
 
-from toolrun import examples
+from toolrun.importer import examples
 
 
 def test_init_adds_what_is_missing_and_keeps_what_is_there(toolrun):

@@ -11,10 +11,11 @@ from jsonschema import Draft202012Validator
 
 from toolrun.lint import formats, validate
 from toolrun.lint.rule import LOAD_RULES
-from toolrun.tools import fileformat, keywords
-from toolrun.tools.fileschema import file_schema
-from toolrun.tools.load import load_files, load_tools
-from toolrun.tools.schema import walk
+from toolrun.schema import keywords
+from toolrun.schema.walk import walk
+from toolrun.toolfile import fileformat
+from toolrun.toolfile.editor_schema import file_schema
+from toolrun.toolfile.load import load_files, load_tools
 
 COUNT = int(os.environ.get("MUTATIONS", 500))
 TARGETS = ("openai", "anthropic", "gemini")

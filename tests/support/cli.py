@@ -31,7 +31,7 @@ import psutil
 import yaml
 
 from support.replies import PATIENCE
-from toolrun.trust import TrustList
+from toolrun.runtime.trust import TrustList
 
 COMMAND = [sys.executable, "-m", "toolrun"]
 MARK = "TOOLRUN_TEST_OWNER"  # every descendant inherits it, also one that has left its process group

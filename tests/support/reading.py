@@ -5,12 +5,12 @@ import json
 from support.received import APIS, Request
 from support.rendering import render
 from support.replies import Reply, Sse, call
-from toolrun.endpoint.failures import from_payload
-from toolrun.wire import load_wire
-from toolrun.wire.framing import Foreign, Garbled, payloads
-from toolrun.wire.ids import CallIds
-from toolrun.wire.reader import Context, ServerError
-from toolrun.wire.request import SentCall
+from toolrun.model.transport.failures import from_payload
+from toolrun.model.wire import load_wire
+from toolrun.model.wire.framing import Foreign, Garbled, payloads
+from toolrun.model.wire.ids import CallIds
+from toolrun.model.wire.reader import Context, ServerError
+from toolrun.model.wire.request import SentCall
 
 ODD_VALUES = (None, "", "x", 0, -1.5, True, [], [None], ["x"], [{}], {}, {"type": []})
 

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from toolrun import events
+from toolrun.core import events
 from toolrun.ui.lines import measure, wrap
 from toolrun.ui.transcript import Transcript
 

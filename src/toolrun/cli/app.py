@@ -10,11 +10,12 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from toolrun import __version__, signals
+from toolrun import __version__
+from toolrun.cli import signals
 from toolrun.cli.output import has_concluded, prepare_streams, print_event, print_json, report
-from toolrun.errors import ExitCode, Stopped, ToolrunError, UsageError
-from toolrun.events import Finished
-from toolrun.open_files import raise_open_file_limit
+from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
+from toolrun.core.events import Finished
+from toolrun.process.open_files import raise_open_file_limit
 from toolrun.ui import jsonl
 
 # Summaries stand here so that `toolrun --help` imports no command.

@@ -7,26 +7,26 @@ from typing import Annotated
 
 import typer
 
-from toolrun.agent import Agent
-from toolrun.cli.connection import Connector, rules_for
+from toolrun.agent.agent import Agent
+from toolrun.agent.history import History
 from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
 from toolrun.cli.output import print_json, report, say, warn
 from toolrun.cli.prompt import compose, read_inputs
 from toolrun.cli.setup import approvals_for, ask_for_trust, layers_for, load_toolbox, read_tools
-from toolrun.errors import ExitCode, Stopped, UsageError
-from toolrun.events import Event, Finished, Notice, Retry
+from toolrun.cli.signals import time_limit
+from toolrun.core.errors import ExitCode, Stopped, UsageError
+from toolrun.core.events import Event, Finished, Notice, Retry
+from toolrun.core.messages import Attachment, Message
+from toolrun.core.secrets import Secrets
 from toolrun.handlers import Handlers
-from toolrun.history import History
-from toolrun.messages import Attachment, Message
-from toolrun.secrets import Secrets
-from toolrun.signals import time_limit
+from toolrun.runtime.connector import Connector, rules_for
 from toolrun.ui import jsonl
 from toolrun.ui.progress import Meter
 from toolrun.ui.summary import retrying, shorten, tokens
-from toolrun.workflows.batch import Batch, OnChange, Shard
-from toolrun.workflows.batch_input import BatchInput, Row
-from toolrun.workflows.batch_origin import Origins
-from toolrun.workflows.batch_output import BatchOutput
+from toolrun.workflows.batch.input import BatchInput, Row
+from toolrun.workflows.batch.origin import Origins
+from toolrun.workflows.batch.output import BatchOutput
+from toolrun.workflows.batch.run import Batch, OnChange, Shard
 
 app = typer.Typer(add_completion=False)
 

@@ -11,11 +11,11 @@ from toolrun.cli.completion import tool_names
 from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import approvals_for, open_toolbox
-from toolrun.errors import ApprovalNeeded, ExitCode, ToolrunError, UsageError
-from toolrun.limits import MAX_INPUT_BYTES
-from toolrun.signals import time_limit
-from toolrun.tools.assignments import parse_value, split_assignments
-from toolrun.tools.tool import Tool
+from toolrun.cli.signals import time_limit
+from toolrun.core.errors import ApprovalNeeded, ExitCode, ToolrunError, UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.tool import Tool
+from toolrun.schema.assignments import parse_value, split_assignments
 from toolrun.tools.toolbox import Refused
 from toolrun.ui.view import View
 

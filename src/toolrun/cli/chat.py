@@ -8,14 +8,16 @@ from typing import Annotated
 
 import typer
 
-from toolrun import attachments, session, signals
+from toolrun.agent import session
+from toolrun.cli import signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, Options, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.workspace import Workspace
-from toolrun.errors import Stopped, ToolrunError, UsageError
-from toolrun.limits import MAX_INPUT_BYTES
+from toolrun.core import attachments
+from toolrun.core.errors import Stopped, ToolrunError, UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.ui import jsonl
 from toolrun.ui.summary import shorten
 from toolrun.ui.terminal import is_dumb_terminal

@@ -8,14 +8,13 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
-from toolrun import attachments
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.output import say
 from toolrun.cli.setup import tool_paths
-from toolrun.config import urls
-from toolrun.errors import UsageError, did_you_mean
+from toolrun.core import attachments, urls
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.model.tool_adapter import MODES
 from toolrun.tools.approval import matches
-from toolrun.tools.offer import MODES
 from toolrun.ui.summary import count, shorten, tokens
 
 _HELP = {

@@ -2,17 +2,17 @@
 
 import sys
 
+from toolrun.agent.compaction import compact
 from toolrun.cli.once import print_answer
 from toolrun.cli.output import print_event, report_failure, say
 from toolrun.cli.prompt import compose
+from toolrun.cli.signals import time_limit
 from toolrun.cli.workspace import Workspace
-from toolrun.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
-from toolrun.events import Finished
-from toolrun.messages import Attachment, Message
-from toolrun.signals import time_limit
+from toolrun.core.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
+from toolrun.core.events import Finished
+from toolrun.core.messages import Attachment, Message
 from toolrun.ui.choose import open_view
 from toolrun.ui.view import View
-from toolrun.workflows.compaction import compact
 
 _WAYS_ON = {
     ContextOverflow: "/compact replaces the conversation by a summary, and /undo drops the last prompt",

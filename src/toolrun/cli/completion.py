@@ -5,7 +5,7 @@ from itertools import islice
 
 import typer
 
-from toolrun.errors import ToolrunError
+from toolrun.core.errors import ToolrunError
 
 
 def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
@@ -22,7 +22,7 @@ def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typ
 def tool_names(context: typer.Context) -> Iterable[str]:
     from toolrun.cli.setup import tool_paths
     from toolrun.config.layers import Layers
-    from toolrun.tools.load import load_tools
+    from toolrun.toolfile.load import load_tools
 
     layers = Layers({name: context.params.get(name) or None for name in ("config", "profile", "tools")})
     return [tool.name for tool in load_tools(tool_paths(layers)[0])]
@@ -37,6 +37,6 @@ def profile_names(context: typer.Context) -> Iterable[str]:
 
 @_completer
 def session_ids(context: typer.Context) -> Iterable[str]:
-    from toolrun import session
+    from toolrun.agent import session
 
     return [info.id for info in islice(session.saved(), 100)]

@@ -12,21 +12,21 @@ from pathlib import Path
 
 import typer
 
-from toolrun import examples
-from toolrun.agent import Agent
+from toolrun.agent.agent import Agent
+from toolrun.agent.history import History
 from toolrun.cli.once import print_outcome
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import say, warn
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import resolve
-from toolrun.endpoint.recording.replay import Replay
+from toolrun.core.messages import Message
+from toolrun.core.secrets import Secrets
 from toolrun.handlers import Handlers
-from toolrun.history import History
-from toolrun.messages import Message
-from toolrun.model import Model, Rules
-from toolrun.secrets import Secrets
+from toolrun.importer import examples
+from toolrun.model.client import Model, Rules
+from toolrun.model.recording.replay import Replay
+from toolrun.toolfile.load import load_tools
 from toolrun.tools.approval import Approvals
-from toolrun.tools.load import load_tools
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.choose import open_view
 from toolrun.ui.terminal import can_redraw

@@ -9,25 +9,26 @@ from contextlib import ExitStack, suppress
 import typer
 import yaml
 
-from toolrun.cli.connection import Connector
 from toolrun.cli.options import ENDPOINT, Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import layers_for, tool_paths
-from toolrun.config import default_path, urls
+from toolrun.cli.signals import time_limit
+from toolrun.config import default_path
 from toolrun.config.layers import Layers
 from toolrun.config.settings import VENDORS, Credentials, Settings, endpoint_of
-from toolrun.endpoint.failures import Failure, from_response
-from toolrun.endpoint.replies import whole_body
-from toolrun.errors import ExitCode, UsageError, did_you_mean
-from toolrun.messages import JsonObject
-from toolrun.model import Model
-from toolrun.secrets import Secrets
-from toolrun.signals import time_limit
-from toolrun.tools.load import load_tools
-from toolrun.trust import TrustList
+from toolrun.core import urls
+from toolrun.core.errors import ExitCode, UsageError, did_you_mean
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.model.client import Model
+from toolrun.model.reply import whole_body
+from toolrun.model.transport.failures import Failure, from_response
+from toolrun.model.wire.reader import mapping, objects, string
+from toolrun.runtime.connector import Connector
+from toolrun.runtime.trust import TrustList
+from toolrun.toolfile.load import load_tools
 from toolrun.ui.summary import count
-from toolrun.wire.reader import mapping, objects, string
-from toolrun.workflows.probes import Check, Prober
+from toolrun.workflows.doctor.probes import Check, Prober
 
 app = typer.Typer(add_completion=False)
 _PLAIN_SETTINGS = (

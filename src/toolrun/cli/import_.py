@@ -8,12 +8,12 @@ import typer
 
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say, warn
-from toolrun.diagnostics import escaped
-from toolrun.errors import ExitCode
+from toolrun.core.diagnostics import escaped
+from toolrun.core.errors import ExitCode
 from toolrun.importer import read_source
 from toolrun.importer.folder import Outcome, ToolsFolder
-from toolrun.tools.inventory import inventory
-from toolrun.tools.load import load_files
+from toolrun.toolfile.inventory import inventory
+from toolrun.toolfile.load import load_files
 from toolrun.ui.inventory import inventory_lines
 
 app = typer.Typer(add_completion=False)

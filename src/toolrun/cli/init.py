@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
-from toolrun import examples
 from toolrun.cli.import_ import DEFAULT_FOLDER, Folder, show_outcomes
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import say, warn
-from toolrun.errors import UsageError
+from toolrun.core.errors import UsageError
+from toolrun.importer import examples
 from toolrun.importer.folder import ToolsFolder, create
-from toolrun.trust import TrustList
+from toolrun.runtime.trust import TrustList
 
 app = typer.Typer(add_completion=False)
 

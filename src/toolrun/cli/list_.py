@@ -9,10 +9,10 @@ import typer
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.show import SHAPING, open_offer, wire_json
-from toolrun.errors import UsageError
-from toolrun.messages import JsonObject
-from toolrun.tools.offer import Offer, estimate_tokens
-from toolrun.tools.tool import Tool
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import Tool
+from toolrun.model.tool_adapter import Offer, estimate_tokens
 from toolrun.ui.text import clean
 
 app = typer.Typer(add_completion=False)

@@ -8,7 +8,7 @@ import typer
 from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import say
 from toolrun.cli.setup import approvals_for, ask_for_trust, open_toolbox
-from toolrun.errors import UsageError
+from toolrun.core.errors import UsageError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
@@ -40,6 +40,6 @@ def serve(options: Options) -> None:
         approvals = approvals_for(options, toolbox)
         if sys.stdin.isatty():
             say("waiting for an MCP client on stdin; this command belongs in a client's configuration")
-        from toolrun import mcp_server
+        from toolrun.serve import mcp
 
-        mcp_server.serve(toolbox, approvals)
+        mcp.serve(toolbox, approvals)

@@ -9,10 +9,10 @@ import typer
 from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, PROMPT, SESSIONS, TOOLS, Options, takes
 from toolrun.cli.output import print_event, print_json, print_text, report_failure
 from toolrun.cli.prompt import read_prompt
+from toolrun.cli.signals import time_limit
 from toolrun.cli.workspace import Workspace
-from toolrun.errors import ExitCode, UsageError
-from toolrun.events import Finished
-from toolrun.signals import time_limit
+from toolrun.core.errors import ExitCode, UsageError
+from toolrun.core.events import Finished
 from toolrun.ui import jsonl
 from toolrun.ui.choose import open_view
 from toolrun.ui.view import View

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import typer
 
 from toolrun.cli.completion import profile_names, session_ids, tool_names
-from toolrun.errors import UsageError
+from toolrun.core.errors import UsageError
 
 ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
 PROMPT = ("system", "attach", "output_schema", "no_stdin")

@@ -6,10 +6,10 @@ import os
 import sys
 from typing import Any
 
-from toolrun.diagnostics import FileFaults
-from toolrun.errors import Stopped, ToolrunError
-from toolrun.events import Event, Finished
-from toolrun.limits import MB
+from toolrun.core.diagnostics import FileFaults
+from toolrun.core.errors import Stopped, ToolrunError
+from toolrun.core.events import Event, Finished
+from toolrun.core.limits import MB
 from toolrun.ui import jsonl
 from toolrun.ui.text import clean
 

@@ -5,12 +5,12 @@ import select
 import stat
 from collections.abc import Iterable
 
-from toolrun import attachments
 from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
-from toolrun.errors import UsageError
-from toolrun.limits import MAX_INPUT_BYTES
-from toolrun.messages import Attachment, Message
+from toolrun.core import attachments
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import Attachment, Message
 
 _SILENCE = 1.0  # seconds before a silent pipe is mentioned
 

@@ -6,7 +6,7 @@ import typer
 
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_text
-from toolrun.tools.fileschema import file_schema
+from toolrun.toolfile.editor_schema import file_schema
 
 app = typer.Typer(add_completion=False)
 

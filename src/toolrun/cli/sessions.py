@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from toolrun import session
+from toolrun.agent import session
+from toolrun.agent.session import SessionInfo
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say, warn
-from toolrun.errors import UsageError
-from toolrun.messages import JsonObject
-from toolrun.session import SessionInfo
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
 from toolrun.ui import conversation
 from toolrun.ui.summary import count, shorten, tokens
 

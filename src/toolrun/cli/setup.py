@@ -9,17 +9,17 @@ from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import credential_variables, key_variables
-from toolrun.diagnostics import escaped
-from toolrun.errors import UsageError
+from toolrun.core.diagnostics import escaped
+from toolrun.core.errors import UsageError
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import Tool
 from toolrun.handlers import Handlers
-from toolrun.secrets import Secrets
+from toolrun.runtime.trust import TrustList, protected_paths
+from toolrun.schema.assignments import split_assignments
+from toolrun.toolfile.inventory import Inventory, inventory
+from toolrun.toolfile.load import load_files, load_tools
 from toolrun.tools.approval import Approvals, Ask, may_match_in
-from toolrun.tools.assignments import split_assignments
-from toolrun.tools.inventory import Inventory, inventory
-from toolrun.tools.load import load_files, load_tools
-from toolrun.tools.tool import Tool
 from toolrun.tools.toolbox import Toolbox
-from toolrun.trust import TrustList, protected_paths
 from toolrun.ui.summary import count
 
 DEFAULT_TOOLS = "tools.d"

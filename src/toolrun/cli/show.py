@@ -11,12 +11,12 @@ from toolrun.cli.options import TOOL_FILES, Options, takes
 from toolrun.cli.output import print_text, say
 from toolrun.cli.setup import layers_for, open_toolbox
 from toolrun.config.settings import resolve
-from toolrun.messages import JsonObject
-from toolrun.model import features_of
-from toolrun.tools.offer import Offer
-from toolrun.tools.strict import NotStrict, rewrite
-from toolrun.tools.tool import Tool
-from toolrun.wire import load_wire
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import Tool
+from toolrun.model.client import features_of
+from toolrun.model.tool_adapter import Offer
+from toolrun.model.wire import load_wire
+from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
 app = typer.Typer(add_completion=False)
 # What decides how a tool is sent.

@@ -10,18 +10,18 @@ from typing import Annotated
 
 import typer
 
-from toolrun import files
-from toolrun.cli.connection import Connector, rules_for
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import layers_for, open_toolbox
-from toolrun.errors import ExitCode, UsageError
-from toolrun.messages import Usage
-from toolrun.signals import time_limit
+from toolrun.cli.signals import time_limit
+from toolrun.core import files
+from toolrun.core.errors import ExitCode, UsageError
+from toolrun.core.messages import Usage
+from toolrun.runtime.connector import Connector, rules_for
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.progress import Meter
 from toolrun.ui.test_report import Report
-from toolrun.workflows.tool_tests import Case, Contestant, Tester
+from toolrun.workflows.testing.tester import Case, Contestant, Tester
 
 app = typer.Typer(add_completion=False)
 _ASKING = "Prompt tests"

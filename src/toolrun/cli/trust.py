@@ -8,9 +8,9 @@ import typer
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import DEFAULT_TOOLS, folder_inventory
-from toolrun.diagnostics import escaped
-from toolrun.errors import UsageError
-from toolrun.trust import TrustList
+from toolrun.core.diagnostics import escaped
+from toolrun.core.errors import UsageError
+from toolrun.runtime.trust import TrustList
 from toolrun.ui.inventory import inventory_lines
 
 app = typer.Typer(add_completion=False)

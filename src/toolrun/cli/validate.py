@@ -9,8 +9,8 @@ import typer
 from toolrun import lint
 from toolrun.cli.options import Options, takes
 from toolrun.cli.output import print_json, print_text, say
-from toolrun.diagnostics import Diagnostic, in_order
-from toolrun.errors import ExitCode, UsageError
+from toolrun.core.diagnostics import Diagnostic, in_order
+from toolrun.core.errors import ExitCode, UsageError
 from toolrun.lint import formats
 from toolrun.lint.rule import why_not_ignorable
 

@@ -4,19 +4,19 @@ import os
 from contextlib import ExitStack
 from typing import Self
 
-from toolrun.agent import Agent, Listener
-from toolrun.cli.connection import Connector, rules_for
+from toolrun.agent.agent import Agent, Listener
+from toolrun.agent.session import Session, SessionInfo, find, latest
 from toolrun.cli.options import Options
 from toolrun.cli.output import say, warn
-from toolrun.cli.resuming import resumed_layers, settings_to_keep
 from toolrun.cli.setup import approvals_for, ask_for_trust, load_toolbox, read_tools
 from toolrun.config.layers import Layers
-from toolrun.errors import UsageError
-from toolrun.events import Event, Finished
+from toolrun.core.errors import UsageError
+from toolrun.core.events import Event, Finished
+from toolrun.core.messages import JsonObject, Message
+from toolrun.core.secrets import Secrets
 from toolrun.handlers import Handlers
-from toolrun.messages import JsonObject, Message
-from toolrun.secrets import Secrets
-from toolrun.session import Session, SessionInfo, find, latest
+from toolrun.runtime.connector import Connector, rules_for
+from toolrun.runtime.resuming import resumed_layers, settings_to_keep
 from toolrun.tools.approval import Answer
 from toolrun.ui.view import View
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from toolrun import yamlfile
-from toolrun.config import urls
-from toolrun.diagnostics import Diagnostic, FileFaults, in_order, quoted
-from toolrun.errors import UsageError, did_you_mean
-from toolrun.folders import config_folder
-from toolrun.messages import JsonObject
-from toolrun.secrets import looks_generated, looks_secret
-from toolrun.tools.fileformat import (
+from toolrun.core import urls
+from toolrun.core.diagnostics import Diagnostic, FileFaults, in_order, quoted
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.folders import config_folder
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import looks_generated, looks_secret
+from toolrun.model.wire import PATHS
+from toolrun.toolfile.fileformat import (
     COUNT,
     FLAG,
     MAPPING,
@@ -25,7 +26,6 @@ from toolrun.tools.fileformat import (
     Mismatch,
     read_keys,
 )
-from toolrun.wire import PATHS
 from toolrun.yamlfile import Place
 
 NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")

@@ -4,10 +4,11 @@ import os
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from toolrun.config import file, urls
-from toolrun.errors import UsageError, did_you_mean
-from toolrun.messages import JsonObject
-from toolrun.wire import PATHS
+from toolrun.config import file
+from toolrun.core import urls
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.messages import JsonObject
+from toolrun.model.wire import PATHS
 
 _FLAGS = "the command line"
 _VARIABLES = {

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from toolrun.config import urls
 from toolrun.config.file import NATIVE
 from toolrun.config.layers import Layers
-from toolrun.errors import UsageError
-from toolrun.messages import JsonObject, Usage
-from toolrun.secrets import expand, looks_secret
+from toolrun.core import urls
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject, Usage
+from toolrun.core.secrets import expand, looks_secret
 
 
 class Vendor(NamedTuple):

@@ -3,8 +3,8 @@
 import re
 from fnmatch import fnmatchcase
 
-from toolrun.secrets import Secrets, expand, looks_secret
-from toolrun.tools.tool import HandlerSpec, Tool
+from toolrun.core.secrets import Secrets, expand, looks_secret
+from toolrun.core.tool import HandlerSpec, Tool
 
 # Nobody is there to answer an editor, a pager or a password dialog. In each list, a name overrides
 # those after it; the ones in lower case are git's settings.

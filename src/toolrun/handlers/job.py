@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, Protocol
 
-from toolrun import attachments
-from toolrun.errors import UsageError
-from toolrun.handlers.capture import Capture, LiveOutput
-from toolrun.limits import MAX_INPUT_BYTES, MB
-from toolrun.messages import Attachment, JsonObject
-from toolrun.secrets import Secrets
-from toolrun.tools.tool import HandlerSpec, Tool
+from toolrun.core import attachments
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES, MB
+from toolrun.core.messages import Attachment, JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.process.capture import Capture, LiveOutput
 
 
 class Handler(Protocol):

@@ -7,19 +7,19 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Self, cast
 
-from toolrun.errors import ResourceError, Stopped, UsageError
+from toolrun.core.errors import ResourceError, Stopped, UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import Tool
 from toolrun.handlers.environment import own_variables
 from toolrun.handlers.job import Cancel, Handler, HandlerFailed, Job, Output
-from toolrun.handlers.resources import HINT, Admission, preparing, shortage
-from toolrun.handlers.supervisor import GRACE, PATIENCE, Supervisor
 from toolrun.handlers.withheld import missed_variables
-from toolrun.messages import JsonObject
-from toolrun.secrets import Secrets
-from toolrun.tools.tool import Tool
+from toolrun.process.resources import HINT, Admission, preparing, shortage
+from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor
 
 if TYPE_CHECKING:
     from toolrun.handlers.mcp import McpHandler
-    from toolrun.handlers.python import PythonHandler
+    from toolrun.handlers.python.pool import PythonHandler
 
 # Each is in the module of its kind's name, which is imported when a tool first needs it.
 _CLASSES = {"shell": "ShellHandler", "python": "PythonHandler", "mcp": "McpHandler"}
@@ -139,6 +139,8 @@ class Handlers:
     def _handler(self, kind: str) -> Handler:
         with self._lock, preparing():
             if kind not in self._handlers:
-                make = getattr(import_module(f"toolrun.handlers.{kind}"), _CLASSES[kind])
+                make = getattr(
+                    import_module(f"toolrun.handlers.{kind}" + ".pool" * (kind == "python")), _CLASSES[kind]
+                )
                 self._handlers[kind] = make(self._secrets, self._supervisor)
             return self._handlers[kind]

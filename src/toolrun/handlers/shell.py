@@ -8,12 +8,12 @@ import shutil
 from collections import Counter
 from contextlib import closing
 
+from toolrun.core.limits import MB
+from toolrun.core.secrets import Secrets
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import HandlerFailed, Job
-from toolrun.handlers.process import Process
-from toolrun.handlers.supervisor import Supervisor, describe_exit, using_scratch
-from toolrun.limits import MB
-from toolrun.secrets import Secrets
+from toolrun.process.process import Process
+from toolrun.process.supervisor import Supervisor, describe_exit, using_scratch
 
 _CLOSED_PIPE = 141
 _MAX_VARIABLE_BYTES = 128 * 1024  # Linux's, for one "NAME=value"

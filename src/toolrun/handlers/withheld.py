@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from toolrun.core.limits import MB
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.environment import withheld
-from toolrun.limits import MB
-from toolrun.secrets import Secrets
-from toolrun.tools.tool import HandlerSpec
 
 _SCRIPT_ENDINGS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 # As the first word of a variable's name, these say nothing about whose it is.

@@ -4,9 +4,9 @@ import os
 import re
 import sys
 
-from toolrun.errors import UsageError
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.importer.draft import Draft
-from toolrun.limits import MAX_INPUT_BYTES, MB
 
 
 def read_source(source: str, folder: str) -> list[Draft]:

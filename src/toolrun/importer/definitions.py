@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from toolrun.diagnostics import quoted
-from toolrun.errors import UsageError
+from toolrun.core.diagnostics import quoted
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_NESTING
+from toolrun.core.messages import JsonObject
 from toolrun.importer import servers
 from toolrun.importer.draft import Draft, free_name, portable_name, refused
-from toolrun.limits import MAX_NESTING
-from toolrun.messages import JsonObject
-from toolrun.tools.schema import transform
+from toolrun.schema.walk import transform
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
 _LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "result")

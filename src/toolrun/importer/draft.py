@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from toolrun.messages import JsonObject
+from toolrun.core.messages import JsonObject
 
 MAX_NAME = 64
 

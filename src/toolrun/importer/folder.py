@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from toolrun import files
-from toolrun.errors import UsageError
+from toolrun.core import files
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_FILE_BYTES, MB
 from toolrun.importer.draft import Draft, free_name
 from toolrun.importer.yaml_text import to_yaml
-from toolrun.limits import MAX_FILE_BYTES, MB
-from toolrun.tools.definitions import read_entries
-from toolrun.tools.load import load_files
+from toolrun.toolfile.definitions import read_entries
+from toolrun.toolfile.load import load_files
 from toolrun.yamlfile import YamlFile
 
 

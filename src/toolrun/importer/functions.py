@@ -10,14 +10,14 @@ from typing import Any
 
 import docstring_parser
 
-from toolrun.errors import UsageError, did_you_mean
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets, looks_secret
+from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers import Handlers
 from toolrun.importer.draft import Draft, free_name, refused
-from toolrun.limits import MAX_INPUT_BYTES
-from toolrun.messages import JsonObject
-from toolrun.secrets import Secrets, looks_secret
-from toolrun.tools.schema import reachable, transform, types_of, walk
-from toolrun.tools.tool import HandlerSpec, Tool
+from toolrun.schema.walk import reachable, transform, types_of, walk
 
 _NULL = {"type": "null"}
 

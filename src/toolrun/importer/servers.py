@@ -7,9 +7,9 @@ import re
 import shlex
 from typing import Any
 
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import looks_generated, looks_secret
 from toolrun.importer.draft import Draft, portable_name, refused
-from toolrun.messages import JsonObject
-from toolrun.secrets import looks_generated, looks_secret
 
 _HARMLESS = r"[A-Za-z_-]{0,12}(-\d)?|\d{1,6}|[~.]*/[\w ./-]*|https?://[\w.:-]+[\w./-]*"
 _HARMLESS_HEADERS = ("accept", "content-type", "user-agent")

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from toolrun.messages import JsonObject
-from toolrun.tools.schema import transform
+from toolrun.core.messages import JsonObject
+from toolrun.schema.walk import transform
 
 _WIDTH = 100
 

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from toolrun.diagnostics import Diagnostic, in_order
+from toolrun.core.diagnostics import Diagnostic, in_order
 from toolrun.lint import rule, rules
 from toolrun.lint.ignores import Ignores
 from toolrun.lint.subjects import Project, Target
-from toolrun.tools.load import load_files
+from toolrun.toolfile.load import load_files
 from toolrun.yamlfile import YamlFile
 
 __all__ = ["ValidationResult", "rules", "validate"]

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from toolrun.limits import MAX_NESTING
+from toolrun.core.limits import MAX_NESTING
 
 _BLANK = re.compile(r"(?:[ \t]+|\\\n|#[^\n]*)*")
 _OPERATOR = re.compile(r"[0-9]*(?:<<<|<<-?|&?>>|[<>]&|&>|<>|>\||[<>](?!\())|;;&?|;&|&&|\|[|&]?|[;&()\n]")

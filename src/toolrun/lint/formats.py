@@ -4,10 +4,10 @@ import os
 from urllib.parse import quote
 
 from toolrun import __version__
-from toolrun.diagnostics import Diagnostic, escaped
+from toolrun.core.diagnostics import Diagnostic, escaped
+from toolrun.core.messages import JsonObject
 from toolrun.lint import ValidationResult
 from toolrun.lint.rule import SUMMARIES
-from toolrun.messages import JsonObject
 
 _MAX_SOURCE = 1000  # a file on one line would otherwise be repeated for every finding
 

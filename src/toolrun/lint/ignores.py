@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from toolrun.diagnostics import Diagnostic
+from toolrun.core.diagnostics import Diagnostic
 from toolrun.lint.rule import Findings, on_file, why_not_ignorable
 from toolrun.yamlfile import YamlFile
 

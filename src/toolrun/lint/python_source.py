@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from toolrun.limits import MAX_FILE_BYTES
-from toolrun.tools.tool import HandlerSpec
+from toolrun.core.limits import MAX_FILE_BYTES
+from toolrun.core.tool import HandlerSpec
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 

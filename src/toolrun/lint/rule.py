@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from toolrun.diagnostics import Diagnostic, quoted
-from toolrun.errors import did_you_mean
+from toolrun.core.diagnostics import Diagnostic, quoted
+from toolrun.core.errors import did_you_mean
 from toolrun.lint.bash import Script
 from toolrun.lint.subjects import Node, Project, Subject
 from toolrun.yamlfile import Place, YamlFile

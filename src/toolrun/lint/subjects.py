@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from toolrun.core.messages import JsonObject
 from toolrun.lint.bash import Script
-from toolrun.messages import JsonObject
-from toolrun.tools import keywords
-from toolrun.tools.check_time import Allowance, TooSlow
-from toolrun.tools.definitions import Entry
-from toolrun.tools.schema import Where, children, resolve, types_of
+from toolrun.schema import keywords
+from toolrun.schema.check_time import Allowance, TooSlow
+from toolrun.schema.walk import Where, children, resolve, types_of
+from toolrun.toolfile.definitions import Entry
 from toolrun.yamlfile import Place
 
 Target = Literal["openai", "anthropic", "gemini"]
@@ -123,7 +123,7 @@ class Subject:
         """Why a value would be refused by the parameters, or by a schema inside them."""
         if not self.is_well_formed:
             return []
-        from toolrun.tools import arguments
+        from toolrun.schema import arguments
 
         root = self.tool.parameters
         definitions = {key: root[key] for key in ("$defs", "definitions") if key in root}

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from toolrun.diagnostics import Diagnostic
+from toolrun.core.diagnostics import Diagnostic
 from toolrun.handlers.shell import variable_name
 from toolrun.lint.bash import Script, Use
 from toolrun.lint.rule import finding_in

@@ -1,1 +1,1 @@
-"""Tools: loading them, offering them to a model, checking and scheduling their calls."""
+"""The loaded tools, and the one path on which a call is checked, approved and run."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
-from toolrun.messages import JsonObject
+from toolrun.core.messages import JsonObject
 
 
 class Answer(NamedTuple):

@@ -8,7 +8,7 @@ from heapq import nlargest
 from itertools import chain
 from typing import Any, NamedTuple
 
-from toolrun.tools.tool import Tool
+from toolrun.core.tool import Tool
 
 # Scripts that are written without spaces, or that join particles to words: Thai, kana, Han, Hangul.
 _UNSPACED = "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"

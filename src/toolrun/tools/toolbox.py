@@ -5,17 +5,17 @@ from collections.abc import Container, Iterable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from toolrun.errors import UsageError, did_you_mean
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import Tool
 from toolrun.handlers import Handlers
-from toolrun.messages import JsonObject
-from toolrun.secrets import Secrets
+from toolrun.schema.assignments import parse_value
+from toolrun.schema.walk import walk
 from toolrun.tools.approval import matches
-from toolrun.tools.assignments import parse_value
-from toolrun.tools.schema import walk
-from toolrun.tools.tool import Tool
 
 if TYPE_CHECKING:
-    from toolrun.tools.arguments import ArgumentChecker
+    from toolrun.schema.arguments import ArgumentChecker
 
 
 class Refused(Exception):
@@ -115,7 +115,7 @@ class Toolbox:
 
     def check(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
         """What the handler gets for this JSON text. Raises Refused."""
-        from toolrun.tools.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
+        from toolrun.schema.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
 
         self.require_allowed(tool)
         if not (checker := self._checkers.get(tool.name)):
@@ -133,14 +133,14 @@ class Toolbox:
                 f"its arguments hold {mask}, which hides a secret and is not its value; leave that part out"
             )
         if tool.grammar:
-            from toolrun.tools.grammar import mismatch
+            from toolrun.schema.grammar import mismatch
 
             if problem := mismatch(tool.grammar, prepared["input"]):
                 raise BadCall(problem)
         return prepared
 
     def _bind(self, name: str, value: Any) -> None:
-        from toolrun.tools.arguments import check
+        from toolrun.schema.arguments import check
 
         for tool in self.tools.values():
             if name not in _properties(tool):

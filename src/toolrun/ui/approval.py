@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from rich.cells import chop_cells
 
-from toolrun.messages import JsonObject
+from toolrun.core.messages import JsonObject
 from toolrun.tools.approval import Answer
 from toolrun.ui.lines import BOLD, MAGENTA, paint
 from toolrun.ui.text import visible

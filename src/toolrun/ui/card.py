@@ -2,7 +2,7 @@
 
 import time
 
-from toolrun.events import CallResult
+from toolrun.core.events import CallResult
 from toolrun.ui import fields, summary
 from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Line, Span, measure, wrap
 

@@ -6,9 +6,9 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from toolrun.messages import Attachment, Call, JsonObject, Message, Result
+from toolrun.core.messages import Attachment, Call, JsonObject, Message, Result
+from toolrun.model.wire.reader import is_json
 from toolrun.ui.summary import OUTCOMES
-from toolrun.wire.reader import is_json
 
 
 class _Section(NamedTuple):

@@ -1,7 +1,7 @@
 """An inventory of tool files, as lines for a person to read."""
 
-from toolrun.diagnostics import escaped
-from toolrun.tools.inventory import Inventory
+from toolrun.core.diagnostics import escaped
+from toolrun.toolfile.inventory import Inventory
 
 _LISTED_TOOLS = 20
 

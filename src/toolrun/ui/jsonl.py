@@ -2,9 +2,9 @@
 
 import json
 
-from toolrun import events
-from toolrun.events import CallResult, Event, Finished, TurnFinished
-from toolrun.messages import JsonObject
+from toolrun.core import events
+from toolrun.core.events import CallResult, Event, Finished, TurnFinished
+from toolrun.core.messages import JsonObject
 
 _TYPES: dict[type, str] = {
     events.TextDelta: "text_delta",

@@ -11,8 +11,8 @@ import time
 from collections import deque
 from typing import Self
 
-from toolrun.events import Event, ReasoningDelta, TextDelta, TurnFinished
-from toolrun.messages import JsonObject
+from toolrun.core.events import Event, ReasoningDelta, TextDelta, TurnFinished
+from toolrun.core.messages import JsonObject
 from toolrun.tools.approval import Answer
 from toolrun.ui import inline
 from toolrun.ui.screen import Screen

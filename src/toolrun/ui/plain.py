@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolrun import events
+from toolrun.core import events
 from toolrun.ui import summary
 from toolrun.ui.view import View
 

@@ -3,7 +3,7 @@
 import time
 from typing import TYPE_CHECKING, Self
 
-from toolrun.messages import Usage
+from toolrun.core.messages import Usage
 from toolrun.ui.summary import tokens
 from toolrun.ui.terminal import can_redraw
 from toolrun.ui.text import clean

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from toolrun.events import CallResult, Retry
-from toolrun.messages import Citation, Usage
+from toolrun.core.events import CallResult, Retry
+from toolrun.core.messages import Citation, Usage
 from toolrun.ui.text import clean
 
 # How a call ended, where its result does not speak for itself.

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import reduce
 
-from toolrun.messages import JsonObject, Usage
+from toolrun.core.messages import JsonObject, Usage
 from toolrun.ui.summary import count, shorten, tokens
 from toolrun.ui.text import visible
-from toolrun.workflows.tool_tests import Contestant, Verdict
+from toolrun.workflows.testing.tester import Contestant, Verdict
 
 _SHOWN_FAILURES = 3
 

@@ -4,8 +4,8 @@ import time
 from collections import deque
 from itertools import accumulate
 
-from toolrun import events
-from toolrun.messages import JsonObject
+from toolrun.core import events
+from toolrun.core.messages import JsonObject
 from toolrun.ui import summary
 from toolrun.ui.card import Card, spinner
 from toolrun.ui.lines import BOLD, DIM, YELLOW, Line, printable, wrap

@@ -3,8 +3,8 @@
 import sys
 from typing import Self
 
-from toolrun.events import CallResult, Event, Notice
-from toolrun.messages import JsonObject
+from toolrun.core.events import CallResult, Event, Notice
+from toolrun.core.messages import JsonObject
 from toolrun.tools.approval import Answer
 from toolrun.ui import summary
 from toolrun.ui.text import clean

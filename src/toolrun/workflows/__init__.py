@@ -1,1 +1,1 @@
-"""Jobs made of many runs of the one loop: batches, tool tests, compaction and the doctor's probes."""
+"""Jobs that are made of many runs of the one loop."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from toolrun.diagnostics import Diagnostic, Severity
-from toolrun.limits import MAX_FILE_BYTES, MB
+from toolrun.core.diagnostics import Diagnostic, Severity
+from toolrun.core.limits import MAX_FILE_BYTES, MB
 from toolrun.yamlfile.json_text import as_yaml
 from toolrun.yamlfile.values import Builder, Fault
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from yaml.reader import ReaderError
 
-from toolrun.diagnostics import Diagnostic
+from toolrun.core.diagnostics import Diagnostic
 from toolrun.yamlfile import YamlFile, split_lines
 from toolrun.yamlfile.values import TOO_DEEP
 

@@ -15,8 +15,8 @@ from yaml import (
     StreamEndEvent,
 )
 
-from toolrun.diagnostics import quoted
-from toolrun.limits import MAX_FILE_BYTES, MAX_NESTING, MB
+from toolrun.core.diagnostics import quoted
+from toolrun.core.limits import MAX_FILE_BYTES, MAX_NESTING, MB
 
 TOO_DEEP = f"this is nested past the limit of {MAX_NESTING} levels"
 _WORDS = {

@@ -10,15 +10,15 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolrun.errors import ResourceError, UsageError
+from toolrun.core.errors import ResourceError, UsageError
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import Tool
 from toolrun.handlers.job import HandlerFailed, Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.members import Member, members
 from toolrun.handlers.mcp.results import add_result
-from toolrun.handlers.resources import HINT, shortage, start_thread
-from toolrun.handlers.supervisor import Supervisor
-from toolrun.secrets import Secrets
-from toolrun.tools.tool import Tool
+from toolrun.process.resources import HINT, shortage, start_thread
+from toolrun.process.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from toolrun.handlers.mcp.server import Server

@@ -5,16 +5,16 @@ import signal
 from contextlib import suppress
 from subprocess import Popen
 
-from toolrun.errors import UsageError
-from toolrun.handlers.capture import Capture
+from toolrun.core.errors import UsageError
+from toolrun.core.secrets import Secrets, expand, looks_secret
+from toolrun.core.tool import Tool
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import HandlerFailed
-from toolrun.handlers.process import drain
-from toolrun.handlers.resources import NotStarted, start_thread
-from toolrun.handlers.supervisor import GRACE, Supervisor, describe_exit, family, send
 from toolrun.handlers.withheld import missed_variables
-from toolrun.secrets import Secrets, expand, looks_secret
-from toolrun.tools.tool import Tool
+from toolrun.process.capture import Capture
+from toolrun.process.process import drain
+from toolrun.process.resources import NotStarted, start_thread
+from toolrun.process.supervisor import GRACE, Supervisor, describe_exit, family, send
 
 _LOG_CHARACTERS = 2_000
 

@@ -7,11 +7,11 @@ from zlib import crc32
 
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
-from toolrun.messages import JsonObject
-from toolrun.tools import patterns
-from toolrun.tools.schema import dotted, resolve, transform, types_of, walk
-from toolrun.tools.schema_validator import Validator
-from toolrun.tools.tool import Namespace, Tool
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import Namespace, Tool
+from toolrun.schema import patterns
+from toolrun.schema.validator import Validator
+from toolrun.schema.walk import dotted, resolve, transform, types_of, walk
 
 _MAX_NAME = 64
 _COMBINATORS = ("allOf", "anyOf", "oneOf")

@@ -4,10 +4,10 @@ import json
 from binascii import a2b_base64
 from typing import Any
 
-from toolrun import attachments
-from toolrun.errors import UsageError
+from toolrun.core import attachments
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import Attachment, JsonObject
 from toolrun.handlers.job import HandlerFailed, Job
-from toolrun.messages import Attachment, JsonObject
 
 
 def add_result(job: Job, result: JsonObject) -> None:

@@ -10,9 +10,9 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from pydantic import ValidationError
 
 from toolrun import __version__
+from toolrun.core.messages import JsonObject
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.transports import over_http, over_pipes
-from toolrun.messages import JsonObject
 
 MIN_START_SECONDS = 10  # a `timeout` that suits the calls may be too short to start the server in
 _PING_SECONDS = 1

@@ -13,9 +13,9 @@ from mcp import types
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
-from toolrun.config import urls
+from toolrun.core import urls
+from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.handlers.mcp.launcher import ServerProcess
-from toolrun.limits import MAX_INPUT_BYTES, MB
 
 _MAX_MESSAGE_BYTES = 2 * MAX_INPUT_BYTES  # room for the largest attachment in base64
 

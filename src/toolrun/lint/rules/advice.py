@@ -4,10 +4,10 @@ import re
 
 import yaml
 
-from toolrun.diagnostics import quoted
+from toolrun.core.diagnostics import quoted
 from toolrun.lint.rule import Findings, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
-from toolrun.tools.fileformat import IGNORED
+from toolrun.toolfile.fileformat import IGNORED
 from toolrun.yamlfile import Place
 
 _COMFORTABLE_TOOLS = 20

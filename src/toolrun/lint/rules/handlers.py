@@ -3,12 +3,12 @@
 import os
 import re
 
-from toolrun.diagnostics import quoted
+from toolrun.core.diagnostics import quoted
+from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.shell import variable_name
 from toolrun.lint.bash import Script, Word
 from toolrun.lint.rule import Findings, error, finding_in, on_script, on_tool, warning
 from toolrun.lint.subjects import Subject
-from toolrun.tools.tool import HandlerSpec
 
 _TEMPLATE = r"\{\{\s*(?:(?:args|inputs?|params|parameters|arguments)\.)?([\w-]+)\s*(?:\|[\w |]*)?\}\}"
 _PLACEHOLDER = r"(?<![${])\{(?:\w+\.)?([\w-]+)\}(?!\})|%\(([\w-]+)\)s|%([\w-]+)%|<([\w-]+)>"

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from toolrun.diagnostics import quoted
+from toolrun.core.diagnostics import quoted
 from toolrun.lint.bash import NUMERIC_TESTS, Script, Use
 from toolrun.lint.rule import Findings, on_script
 from toolrun.lint.subjects import Subject

@@ -3,12 +3,12 @@
 import re
 import warnings
 
+from toolrun.core.messages import JsonObject
 from toolrun.lint.bash import Script, Use
 from toolrun.lint.rule import Findings, on_script
 from toolrun.lint.subjects import Subject
 from toolrun.lint.variables import argument_uses, at_use, first_uses, gives_value
-from toolrun.messages import JsonObject
-from toolrun.tools.schema import types_of
+from toolrun.schema.walk import types_of
 
 _EXEMPT = (
     # The shell's own words.

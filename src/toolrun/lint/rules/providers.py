@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from toolrun.diagnostics import quoted
+from toolrun.core.diagnostics import quoted
 from toolrun.lint.rule import Findings, error, finding, on_project, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Project, Subject, Target
 
@@ -110,7 +110,7 @@ def not_strict(project: Project) -> Findings:
     subjects = [each for each in project.subjects if each.tool.strict and each.is_well_formed]
     if not subjects:
         return
-    from toolrun.tools.strict import AnthropicBudget, NotStrict, rewrite
+    from toolrun.schema.strict.rewrite import AnthropicBudget, NotStrict, rewrite
 
     budget = AnthropicBudget()
     for subject in subjects:
@@ -135,7 +135,7 @@ def bad_builtin(subject: Subject) -> Findings:
     """A built-in tool is one that the client has to execute, or looks like a function with the wrong type."""
     if not (definition := subject.tool.definition):
         return
-    from toolrun.tools.builtin import needs_the_client
+    from toolrun.model.builtin_tools import needs_the_client
 
     kind, place = quoted(definition["type"]), subject.entry.body.at("type")
     schema = definition.get("parameters") or definition.get("input_schema")

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 
-from toolrun.diagnostics import Diagnostic, quoted
-from toolrun.errors import did_you_mean
-from toolrun.handlers.python import python_target
+from toolrun.core.diagnostics import Diagnostic, quoted
+from toolrun.core.errors import did_you_mean
+from toolrun.core.tool import HandlerSpec
+from toolrun.handlers.python.pool import python_target
 from toolrun.lint.python_source import Function, Module, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
-from toolrun.tools.tool import HandlerSpec
 
 
 @on_project("python-handler")

@@ -4,14 +4,14 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from toolrun.diagnostics import quoted
-from toolrun.errors import did_you_mean
+from toolrun.core.diagnostics import quoted
+from toolrun.core.errors import did_you_mean
 from toolrun.lint.rule import Findings, error, finding, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
-from toolrun.tools import keywords, patterns
-from toolrun.tools.fileformat import lacks_space
-from toolrun.tools.keywords import IN_PLACE, KEYWORDS, TYPES
-from toolrun.tools.schema import children
+from toolrun.schema import keywords, patterns
+from toolrun.schema.keywords import IN_PLACE, KEYWORDS, TYPES
+from toolrun.schema.walk import children
+from toolrun.toolfile.fileformat import lacks_space
 
 _OTHER_TYPE_NAMES = {
     **dict.fromkeys(("str", "text", "char", "date", "datetime", "path", "enum"), "string"),

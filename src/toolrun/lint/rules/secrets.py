@@ -2,9 +2,9 @@
 
 import re
 
+from toolrun.core.secrets import MIN_MASKED_LENGTH, PRIVATE_KEY_HEADER, find_keys, looks_secret
 from toolrun.lint.rule import Findings, on_file, on_tool, warning
 from toolrun.lint.subjects import Subject
-from toolrun.secrets import MIN_MASKED_LENGTH, PRIVATE_KEY_HEADER, find_keys, looks_secret
 from toolrun.yamlfile import YamlFile, split_lines
 
 # One pattern each: a search for a literal start is many times faster than one for alternatives.

@@ -4,8 +4,8 @@ import re
 import shutil
 from collections import defaultdict
 
-from toolrun.diagnostics import Diagnostic, quoted
-from toolrun.errors import did_you_mean
+from toolrun.core.diagnostics import Diagnostic, quoted
+from toolrun.core.errors import did_you_mean
 from toolrun.handlers.shell import variable_name
 from toolrun.lint.bash import Script
 from toolrun.lint.rule import (
@@ -21,7 +21,7 @@ from toolrun.lint.rule import (
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.syntax import SyntaxFault, check_together
 from toolrun.lint.variables import at_use, first_uses, own_variables, parameters_by_variable
-from toolrun.tools.schema import types_of
+from toolrun.schema.walk import types_of
 
 _BRANCHING = r"\b(?:then|do|case|function)\s|&&|\|\||\(\)"
 

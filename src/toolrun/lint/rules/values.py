@@ -4,15 +4,15 @@ import operator
 import re
 from typing import Any
 
-from toolrun.diagnostics import quoted
-from toolrun.errors import did_you_mean
+from toolrun.core.diagnostics import quoted
+from toolrun.core.errors import did_you_mean
+from toolrun.core.messages import JsonObject
 from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
-from toolrun.messages import JsonObject
-from toolrun.tools import patterns
-from toolrun.tools.formats import FORMATS
-from toolrun.tools.keywords import TYPES
-from toolrun.tools.schema import type_of, types_of
+from toolrun.schema import patterns
+from toolrun.schema.formats import FORMATS
+from toolrun.schema.keywords import TYPES
+from toolrun.schema.walk import type_of, types_of
 
 _BOUNDS = {
     "minimum": operator.ge,
@@ -131,7 +131,7 @@ def bad_test(subject: Subject) -> Findings:
 def _call_problems(subject: Subject, arguments: JsonObject) -> list[str]:
     problems = subject.problems(subject.tool.parameters, arguments)
     if not problems and (grammar := subject.tool.grammar):
-        from toolrun.tools.grammar import mismatch, problem
+        from toolrun.schema.grammar import mismatch, problem
 
         if not problem(grammar):
             return subject.in_time(lambda: list(filter(None, [mismatch(grammar, arguments["input"])])))
@@ -152,7 +152,7 @@ def bad_grammar(subject: Subject) -> Findings:
     """A custom tool's Lark grammar or regular expression is invalid, or uses what OpenAI refuses."""
     if not (grammar := subject.tool.grammar):
         return
-    from toolrun.tools.grammar import extension, problem
+    from toolrun.schema.grammar import extension, problem
 
     place = subject.entry.body.at("format")
     place = place.at("grammar") if "grammar" in subject.entry.written["format"] else place

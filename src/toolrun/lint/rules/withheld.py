@@ -5,13 +5,13 @@ import re
 from collections import defaultdict
 from fnmatch import fnmatchcase
 
-from toolrun.handlers.python import python_target
+from toolrun.core.secrets import looks_secret
+from toolrun.core.tool import HandlerSpec
+from toolrun.handlers.python.pool import python_target
 from toolrun.lint.python_source import Module, bindings, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, finding_in, finding_on_line, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.variables import own_variables
-from toolrun.secrets import looks_secret
-from toolrun.tools.tool import HandlerSpec
 
 # How Python, Node, Deno, Ruby, Perl, PHP, awk and jq read one, in a `#!` script or inside a command.
 _READ = (

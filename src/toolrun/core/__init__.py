@@ -1,0 +1,1 @@
+"""What every other package shares: messages, events, errors, limits, secrets and names."""

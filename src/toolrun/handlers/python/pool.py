@@ -1,0 +1,174 @@
+"""Python handlers, run by a pool of worker processes (worker.py)."""
+
+import json
+import os
+import shlex
+import sys
+import threading
+import time
+from typing import NamedTuple
+
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.handlers.environment import environment
+from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.handlers.python.reply import Reply
+from toolrun.process.process import Process
+from toolrun.process.supervisor import GRACE, Supervisor, describe_exit
+
+MAX_IDLE_WORKERS = 64
+_START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
+_WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
+
+
+class _Setup(NamedTuple):
+    """How a worker is started."""
+
+    command: tuple[str, ...]
+    env: tuple[tuple[str, str], ...]
+    cwd: str | None
+
+
+class _Worker(NamedTuple):
+    setup: _Setup
+    process: Process
+    # Importing a module can change anything in a process, so a worker keeps to the first that it is given.
+    target: frozenset[tuple[str, str]] = frozenset()  # what `python_target` must hold for a call to use it
+
+
+class PythonHandler:
+    def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
+        self._secrets = secrets
+        self._supervisor = supervisor
+        self._changed = threading.Condition()
+        self._starting: set[Job] = set()  # the calls whose new worker is not up yet
+        self._idle: list[_Worker] = []  # the most recently used is last
+
+    def warm(self, tool: Tool, spec: HandlerSpec) -> None:
+        setup = self._setup(tool, spec)
+        self._put_back(self._take(setup, python_target(spec)) or self._start(setup, tool))
+
+    def run(self, job: Job) -> None:
+        setup = self._setup(job.tool, job.spec)
+        while worker := self._take_or_book_start(setup, job):
+            if self._call(worker, job, was_idle=True):
+                return
+        try:
+            self._call(self._start(setup, job.tool), job, was_idle=False)
+        finally:
+            self._end_start(job)
+
+    def close(self) -> None:
+        with self._changed:
+            workers, self._idle = self._idle, []
+        for worker in workers:
+            worker.process.retire()
+
+    def _call(self, worker: _Worker, job: Job, *, was_idle: bool) -> bool:
+        """False if the worker had died or gone stale while it was idle, so that the call never began."""
+        reply, target = Reply(job, on_start=lambda: self._end_start(job)), python_target(job.spec)
+        request = json.dumps(
+            {**target, "name": job.tool.name, "arguments": job.arguments, "mark": reply.mark}
+        )
+        try:
+            worker.process.attend(
+                job,
+                reply.feed_stdout,
+                reply.feed_stderr,
+                request=f"{request}\n".encode(),
+                answered=reply.ended,
+            )
+        finally:
+            if not reply.ended():
+                worker.process.close()
+            elif "loaded" not in reply.fields:  # stale, or left with half an import
+                worker.process.retire(wait=GRACE)  # it may hold a lock that the next one needs
+            else:
+                kept = {item for item in target.items() if item[0] != "function" or reply.fields["private"]}
+                self._put_back(worker._replace(target=worker.target | kept))
+        if was_idle and "started" not in reply.fields:
+            return False
+        if not reply.ended():
+            raise HandlerFailed(f"failed: its Python process {describe_exit(worker.process.status or 0)}")
+        if failure := reply.fields["failure"]:
+            raise HandlerFailed(failure)
+        job.drop_stderr()
+        if reply.fields.get("returned_none"):
+            job.result, job.stderr = reply.printed
+        job.add_files(reply.fields.get("files", ()))
+        return True
+
+    def _setup(self, tool: Tool, spec: HandlerSpec) -> _Setup:
+        env = environment(tool, spec, self._secrets)
+        # Modules of the same name may lie beside two files, so each folder has its own workers.
+        file = python_target(spec).get("file")
+        imports = os.path.dirname(file) if file else spec.folder
+        return _Setup((*_interpreter(spec, env), _WORKER, imports), tuple(env.items()), spec.cwd)
+
+    def _start(self, setup: _Setup, tool: Tool) -> _Worker:
+        env = dict(setup.env)
+        return _Worker(setup, Process(self._supervisor, tool.name, setup.command, env, setup.cwd, stdin=True))
+
+    def _take(self, setup: _Setup, target: dict[str, str]) -> _Worker | None:
+        with self._changed:
+            for index, worker in reversed(list(enumerate(self._idle))):
+                if worker.target <= target.items() and worker.setup == setup:
+                    return self._idle.pop(index)
+        return None
+
+    def _take_or_book_start(self, setup: _Setup, job: Job) -> _Worker | None:
+        """With every core busy starting a worker, a quick call's worker is free sooner than one more."""
+        deadline = time.monotonic() + _START_PATIENCE
+        with self._changed:
+            while not (worker := self._take(setup, python_target(job.spec))):
+                if len(self._starting) < (os.cpu_count() or 1) or not self._changed.wait(
+                    deadline - time.monotonic()
+                ):
+                    self._starting.add(job)
+                    break
+            return worker
+
+    def _end_start(self, job: Job) -> None:
+        with self._changed:
+            if job in self._starting:
+                self._starting.remove(job)
+                self._changed.notify()
+
+    def _put_back(self, worker: _Worker) -> None:
+        with self._changed:
+            self._idle.append(worker)
+            self._changed.notify()
+            surplus, self._idle = self._idle[:-MAX_IDLE_WORKERS], self._idle[-MAX_IDLE_WORKERS:]
+        for each in surplus:
+            each.process.retire()
+
+
+def python_target(spec: HandlerSpec) -> dict[str, str]:
+    """The "function" that `python:` names, and the "file", "module" or "source" that it is in."""
+    place, _, function = spec.source.strip().rpartition(":")
+    if "\n" not in place and all(part.isidentifier() for part in function.split(".")):
+        if place.endswith(".py"):
+            file = os.path.normpath(os.path.join(spec.folder, os.path.expanduser(place)))
+            return {"file": file, "function": function}
+        if all(part.isidentifier() for part in place.split(".")):
+            return {"module": place, "function": function}
+    return {"source": spec.source, "function": "run"}
+
+
+def _interpreter(spec: HandlerSpec, env: dict[str, str]) -> list[str]:
+    if not spec.interpreter or spec.interpreter.isspace():
+        active = os.path.join(env.get("VIRTUAL_ENV", ""), "bin", "python")
+        return [active if os.path.isabs(active) and os.path.exists(active) else sys.executable]
+    whole = _locate(spec.interpreter, spec.folder)
+    if os.sep in whole and os.path.isfile(whole):  # a path, perhaps with spaces
+        return [whole]
+    try:
+        program, *arguments = shlex.split(spec.interpreter)
+    except ValueError as error:
+        raise HandlerFailed(f"could not start: its interpreter is not a valid command: {error}") from None
+    return [_locate(program, spec.folder), *arguments]
+
+
+def _locate(program: str, folder: str) -> str:
+    """A path is relative to the tool file, like every other in it. A bare name is left to PATH."""
+    return os.path.join(folder, os.path.expanduser(program)) if os.sep in program else program

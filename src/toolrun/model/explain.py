@@ -1,0 +1,56 @@
+"""What to tell the user about a request that has failed for good."""
+
+import re
+
+from toolrun.config.settings import Settings
+from toolrun.core import urls
+from toolrun.core.errors import ContextOverflow, EndpointError, ToolrunError
+from toolrun.model.request import RequestBody
+from toolrun.model.transport.failures import MAX_WAIT, Failure
+
+
+def explain(failure: Failure, attempts: int, body: RequestBody, key_hint: str) -> ToolrunError:
+    message = f"POST {urls.shown(body.settings.url)} {failure.what}"
+    if attempts > 1:
+        message += f" ({attempts} attempts)"
+    if failure.overflow:
+        hint = "the conversation does not fit the model's context; send less, or lower the tools' max_output"
+        return ContextOverflow(message, hint)
+    return EndpointError(message, failure.hint or _hint(failure, body, key_hint))
+
+
+def _hint(failure: Failure, body: RequestBody, key_hint: str) -> str | None:
+    if failure.passing and (failure.retry_after or 0) > MAX_WAIT:
+        return f"the server asks for a wait of {failure.retry_after:.0f} s; try again after that"
+    if failure.status in (401, 403):
+        return key_hint or None
+    if failure.status in (404, 405):
+        return _not_found(failure.said, body.settings)
+    if "reasoning_effort" in failure.said and body.settings.api == "chat":
+        return "such models combine tools and reasoning only on --api responses"
+    return _blame_tool(failure.said, body) if failure.status in (400, 422) else None
+
+
+def _not_found(complaint: str, settings: Settings) -> str:
+    if "/v1" in settings.url or "model" in complaint.lower():
+        return f'check the base URL, the model "{settings.model}" and --api {settings.api}'
+    base = urls.shown(settings.base_url.partition("?")[0].rstrip("/"))
+    return f"the base URL may lack its /v1; try {base}/v1"
+
+
+def _blame_tool(complaint: str, body: RequestBody) -> str | None:
+    """Servers name the tool that they refuse, or give its position in the list."""
+    names = re.findall(r"['\"`]([\w-]+)['\"`]", complaint)
+    position = re.search(
+        r"(?:function_declarations|tools(?!\[0\]\.function_decl))\W{1,2}(\d{1,9})", complaint
+    )
+    if position and int(position[1]) < len(body.tools):
+        sent = body.tools[int(position[1])]
+        fields = sent.get("function") or sent.get("custom") or sent
+        names.insert(0, fields.get("name") or fields.get("server_label") or fields["type"])
+    for name in names:
+        named = body.offer.tool_name("", name) or name
+        for tool in body.offer.toolbox.tools.values():
+            if named in (tool.name, tool.short_name, tool.namespace and tool.namespace.name):
+                return f"{tool.name} is defined in {tool.location}; `toolrun validate` may say what is wrong"
+    return None

@@ -1,0 +1,65 @@
+"""The recording's file. Each exchange holds only what has changed since the one before."""
+
+import json
+from collections.abc import Callable, Iterator
+from itertools import islice, takewhile
+from operator import eq
+from typing import NamedTuple
+
+from toolrun.core import jsonlines
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.model.recording import version_1
+from toolrun.model.recording.snapshot import Snapshot
+
+VERSION = 2
+NOTHING = Snapshot({}, [], [])
+
+
+class Exchange(NamedTuple):
+    request: Snapshot
+    status: int
+    chunks: list[tuple[float, str]]  # each with the seconds since the request
+
+
+def header(path: str) -> JsonObject:
+    try:
+        found = jsonlines.header(path)
+    except OSError as error:
+        raise UsageError(f"cannot read the recording {path}: {error.strerror}") from None
+    if found.get("type") != "recording":
+        raise UsageError(f"{path} is no recording", "--record FILE makes one")
+    jsonlines.require_version(found, VERSION, path)
+    return found
+
+
+def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
+    setup, prompts, results = exchange.request
+    kept = sum(takewhile(bool, map(eq, prompts, previous.prompts)))
+    return {
+        "type": "exchange",
+        "setup": {name: value for name, value in setup.items() if previous.setup.get(name, ...) != value},
+        "kept_prompts": kept,
+        "prompts": prompts[kept:],
+        "results": results,
+        "status": exchange.status,
+        "chunks": exchange.chunks,
+    }
+
+
+def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[Exchange]:
+    request = NOTHING
+    for line, record in islice(jsonlines.read(path), 1, None):
+        try:
+            chunks = [(float(at), "" + text) for at, text in record.pop("chunks")]
+            record = json.loads(mask(json.dumps(record)))  # today's toolrun may know of more secrets
+            request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, request)
+            yield Exchange(request, int(record["status"]), chunks)
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None
+
+
+def _applied(record: JsonObject, previous: Snapshot) -> Snapshot:
+    prompts = previous.prompts[: record["kept_prompts"]] + record["prompts"]
+    results = [each | {"id": each["id"], "status": each["status"]} for each in record["results"]]
+    return Snapshot(previous.setup | record["setup"], prompts, results)

@@ -1,0 +1,103 @@
+"""`--record`."""
+
+import codecs
+import json
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+from toolrun.core import files, jsonlines
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.model.recording.file import NOTHING, VERSION, Exchange, header, to_record
+from toolrun.model.recording.snapshot import snapshot
+from toolrun.model.transport import Request, Response, Transport
+
+
+class Recorder:
+    """The writer of one recording, through whichever transports it wraps."""
+
+    def __init__(self, path: str, secrets: Secrets) -> None:
+        if os.path.isfile(path) and os.path.getsize(path):
+            try:
+                header(path)
+            except UsageError:
+                raise UsageError(
+                    f"{path} exists and is no recording, so --record will not replace it"
+                ) from None
+        elif not os.access(os.path.dirname(path) or ".", os.W_OK) or (
+            os.path.exists(path) and not os.path.isfile(path)
+        ):
+            raise UsageError(f"cannot write the recording {path}", "name a file in a folder that exists")
+        self._path, self._secrets = path, secrets
+        self._file: BinaryIO | None = None
+        self._previous = NOTHING
+        # A run that never gets a whole reply must not cost the user a good recording.
+        self._waiting: list[JsonObject] = []
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def wrap(self, inner: Transport, settings: JsonObject) -> Transport:
+        """`settings` is what a replay needs in order to read the replies with no configuration."""
+        return _Recording(
+            inner, lambda exchange, whole: self._write(settings, exchange, whole), self._secrets
+        )
+
+    def _write(self, settings: JsonObject, exchange: Exchange, whole: bool) -> None:
+        self._waiting.append(to_record(exchange, self._previous))
+        self._previous = exchange.request
+        try:
+            if self._file:
+                jsonlines.append(self._file, *self._waiting)
+            elif whole or not os.path.exists(self._path):
+                self._start(json.loads(self._secrets.mask(json.dumps(settings))))
+            else:
+                return
+        except BlockingIOError:
+            raise UsageError(f"another toolrun is writing the recording {self._path}") from None
+        except OSError as error:
+            raise UsageError(f"cannot write the recording {self._path}: {error.strerror}") from None
+        self._waiting.clear()
+
+    def _start(self, settings: JsonObject) -> None:
+        first = {"type": "recording", "version": VERSION, "settings": settings}
+        with jsonlines.open_locked(self._path, os.O_CREAT):
+            files.replace(self._path, jsonlines.encode(first, *self._waiting), 0o600)
+        self._file = jsonlines.open_locked(self._path)
+
+
+class _Recording:
+    def __init__(self, inner: Transport, write: Callable[[Exchange, bool], None], secrets: Secrets) -> None:
+        self._inner, self._write, self._secrets = inner, write, secrets
+
+    def pause(self, seconds: float, everyone: bool) -> None:
+        self._inner.pause(seconds, everyone)
+
+    @contextmanager
+    def send(self, request: Request) -> Iterator[Response]:
+        began = time.monotonic()
+        with self._inner.send(request) as response:
+            chunks: list[tuple[float, str]] = []
+            rest = ""  # may be the start of a secret
+            whole = False
+
+            def noted() -> Iterator[bytes]:
+                nonlocal rest
+                decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+                for chunk in response.chunks:
+                    text, rest = self._secrets.mask_piece(rest + decode(chunk))
+                    chunks.append((round(time.monotonic() - began, 3), text))
+                    yield chunk
+
+            try:
+                yield response._replace(chunks=noted())
+                whole = True
+            finally:
+                chunks += [(chunks[-1][0], self._secrets.mask(rest))] if rest else []
+                asked = snapshot(request.inputs(), self._secrets.mask)
+                self._write(Exchange(asked, response.status, chunks), whole)

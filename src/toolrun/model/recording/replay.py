@@ -1,0 +1,95 @@
+"""`--replay`."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from toolrun.core.errors import StaleRecording
+from toolrun.core.messages import JsonObject, Result
+from toolrun.core.secrets import Secrets
+from toolrun.model.recording import file, version_1
+from toolrun.model.recording.file import Exchange
+from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
+from toolrun.model.transport import Request, Response
+from toolrun.model.wire.ids import short_id
+
+_REFUSED = ("invalid", "denied", "skipped")
+
+
+class Replay:
+    """A transport that answers from a recording, in order. Exchanges for other prompts are passed over.
+
+    With `warn`, a request that differs in anything but its prompts is reported and answered all the same.
+    `pace` gets each chunk's recorded delay, and may wait.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        secrets: Secrets,
+        warn: Callable[[str], None] | None,
+        pace: Callable[[float], None] | None = None,
+    ) -> None:
+        header = file.header(path)
+        self.settings: JsonObject = header.get("settings", {})
+        self._path, self._secrets, self._warn, self._pace = path, secrets, warn, pace
+        self._version = header["version"]
+        self._exchanges = list(file.exchanges(path, self._version, secrets.mask))
+        self._next = self._count = 0
+        self._reported: set[str] = set()
+
+    def pause(self, seconds: float, everyone: bool) -> None:
+        pass
+
+    @contextmanager
+    def send(self, request: Request) -> Iterator[Response]:
+        self._count += 1
+        exchange = self._exchange_for(request)
+        yield Response(exchange.status, {}, self._paced(exchange.chunks))
+
+    def refusal(self, call_id: str) -> Result | None:
+        """The result of this call of the latest reply, if the recorded run did not let it run."""
+        for exchange in self._exchanges[self._next : self._next + 1]:
+            for result in exchange.request.results:
+                if result["id"] in (call_id, short_id(call_id)) and result["status"] in _REFUSED:
+                    return Result(call_id, result["status"], str(result.get("text")))
+        return None
+
+    def _exchange_for(self, request: Request) -> Exchange:
+        if self._next == len(self._exchanges):
+            message = f"the recording {self._path} has no reply for request {self._count}"
+            raise StaleRecording(message, "the run has taken another course; record it again")
+        sent = snapshot(request.inputs(), self._secrets.mask)
+        if self._version == 1:
+            sent = version_1.as_sent(sent, json.loads(self._secrets.mask(request.body.decode())))
+        heading = f"request {self._count} differs from the recorded one at"
+        # Of the exchanges that do not fit, one with the same prompts best shows what has changed.
+        other_prompt = other_input = None
+        for position in range(self._next, len(self._exchanges)):
+            recorded = self._aligned(self._exchanges[position].request, sent)
+            if difference := prompt_difference(recorded, sent):
+                other_prompt = other_prompt or difference
+                continue
+            differences = list(other_differences(recorded, sent))
+            if differences and not self._warn:
+                other_input = other_input or differences[0]
+                continue
+            if self._warn and (new := [text for text in differences if text not in self._reported]):
+                self._reported.update(new)
+                self._warn(f"{heading} {new[0]}")
+            self._next = position + 1
+            return self._exchanges[position]
+        raise StaleRecording(
+            f"{heading} {other_input or other_prompt}", "if that change is meant, record it again"
+        )
+
+    def _aligned(self, recorded: Snapshot, sent: Snapshot) -> Snapshot:
+        return version_1.aligned(recorded, sent) if self._version == 1 else recorded
+
+    def _paced(self, chunks: list[tuple[float, str]]) -> Iterator[bytes]:
+        previous = 0.0
+        for at, text in chunks:
+            if self._pace:
+                self._pace(at - previous)
+            previous = at
+            yield text.encode(errors="replace")

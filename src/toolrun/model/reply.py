@@ -1,0 +1,84 @@
+"""From one HTTP response to a whole reply, or to the Failure that it amounts to."""
+
+from collections.abc import Generator, Iterator
+
+from toolrun.core.events import Event
+from toolrun.core.limits import MAX_REPLY_BYTES, MB
+from toolrun.model.transport import Response, failures
+from toolrun.model.transport.failures import Failure
+from toolrun.model.wire import framing
+from toolrun.model.wire.reader import Reader, Reply, ServerError, objects
+
+_MOST_REPEATS = 3  # a Responses stream repeats its content as it ends
+
+
+class _TooLarge(Exception):
+    pass
+
+
+def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Reply]:
+    if not 200 <= response.status < 300:
+        raise failures.from_response(response.status, response.headers, _error_body(response))
+    streamed, events = False, reader.events
+    unparsed = unshown = 0  # bytes since the last payload, and of the payloads that gave no event
+
+    def counted() -> Iterator[bytes]:
+        nonlocal unparsed
+        for chunk in response.chunks:
+            if (unparsed := unparsed + len(chunk)) > MAX_REPLY_BYTES:
+                raise _TooLarge
+            yield chunk
+
+    try:
+        streamed, payloads = framing.payloads(counted())
+        for payload in payloads:
+            if streamed:
+                reader.read_event(payload)
+            elif not reader.read_whole(next(iter(objects(payload)), {})):
+                raise failures.unexpected_json(payload, response.headers)
+            if not events:
+                unshown += unparsed
+            unparsed = 0
+            if reader.size > MAX_REPLY_BYTES or unshown > _MOST_REPEATS * MAX_REPLY_BYTES:
+                raise _TooLarge
+            yield from events
+            events.clear()
+            if reader.closed:
+                break
+    except ServerError as error:
+        failure = failures.from_payload(error.payload, response.headers)
+        # A stream that breaks off for no known reason is like any other cut stream.
+        failure.passing |= streamed and not (failure.status or failure.overflow or failure.hint)
+        raise failure from None
+    except _TooLarge:
+        hint = "the model or the server may be stuck in a loop; max_tokens in the profile limits a reply"
+        raise Failure(f"got a reply over the limit of {MAX_REPLY_BYTES // MB} MB", hint) from None
+    except framing.Foreign as foreign:
+        raise failures.not_a_reply(foreign.body) from None
+    except framing.Garbled as error:
+        raise Failure(f"got a damaged reply: {error}", passing=True) from None
+    except Failure:
+        if not (streamed and reader.ending):  # otherwise only the usage was lost
+            raise
+    if reader.ending is None:
+        raise Failure("got a reply that was empty or cut off", passing=True)
+    reply = reader.finish()
+    yield from events
+    return reply
+
+
+def whole_body(response: Response, limit: int = MAX_REPLY_BYTES) -> bytes:
+    """The body, or its start if it is longer than `limit`."""
+    body = bytearray()
+    for chunk in response.chunks:
+        body += chunk
+        if len(body) > limit:
+            break
+    return bytes(body)
+
+
+def _error_body(response: Response) -> bytes:
+    try:
+        return whole_body(response, 4 * MB)
+    except Failure:
+        return b""  # the status says enough

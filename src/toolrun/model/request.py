@@ -1,0 +1,180 @@
+"""The bytes of each request. A message is encoded once, so a turn costs little more than a copy."""
+
+import json
+import re
+from itertools import groupby
+from typing import Any
+
+from toolrun.agent.history import History
+from toolrun.config.settings import Settings
+from toolrun.core import urls
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import Call, JsonObject, Message, Result
+from toolrun.model.output_schema import OutputSchema
+from toolrun.model.tool_adapter import Offer, flat_name
+from toolrun.model.wire.ids import short_id
+from toolrun.model.wire.reader import is_json
+from toolrun.model.wire.request import Parameters, SentCall, Wire
+
+# Some chat templates refuse a user message that comes straight after a result.
+_BRIDGE = "(I was interrupted here.)"
+
+
+class RequestBody:
+    def __init__(
+        self, settings: Settings, offer: Offer, history: History, output_schema: OutputSchema | None
+    ) -> None:
+        self.offer, self.history = offer, history
+        self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"
+        self.tools: list[JsonObject] = []  # as last sent
+        self.text_length = len(settings.system)
+        self.settings, self._output_schema = settings, output_schema
+        self._wire: Wire = offer.wire
+        self._tools_json = b""
+        self._tools_loaded = -1
+        self._encoded = bytearray()  # the history's items, each after a comma
+        self._count = 0  # of the messages in `_encoded`
+        self._calls: dict[str, SentCall] = {}  # of the latest reply, as is `_opaque`
+        self._opaque: Any = None
+
+    def build(self, choice: str, parallel: bool) -> bytes:
+        self._encode_tools()
+        self._encode_history()
+        system, schema = self.settings.system, None
+        if self._output_schema:
+            schema = self._output_schema.native_form(self._wire, self.offer.features, bool(self.tools))
+            system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
+        fields = self._wire.parameters(self._parameters(system, schema), self.offer.features)
+        if self.tools:
+            fields |= self._wire.choice(self.offer.wire_choice(choice, parallel))
+        head = _encode(_merged(fields, self.settings.extra_body))[:-1]
+        opening = b',"%s":[' % self._wire.history_key.encode()
+        first = b",".join(map(_encode, self._wire.system(system) if system else ()))
+        with memoryview(self._encoded) as items:
+            return b"".join([head, self._tools_json, opening, first, items if first else items[1:], b"]}"])
+
+    def is_own(self, message: Message) -> bool:
+        """Whether this very model, at this endpoint, wrote the reply."""
+        return bool(message.opaque and message.opaque.source == self.source)
+
+    def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
+        settings, first = self.settings, self.history.messages[0]
+        return Parameters(
+            model=settings.model,
+            system=system,
+            stream=settings.stream,
+            max_tokens=settings.max_tokens,
+            temperature=settings.temperature,
+            reasoning_effort=settings.reasoning_effort,
+            output_schema=output_schema,
+            # From the content, so that it outlasts a resume and is the same in a replay.
+            cache_key=f"toolrun-{short_id(system[:2000] + first.text[:2000])}",
+            opaque=self._opaque,
+        )
+
+    def _encode_tools(self) -> None:
+        if self._tools_loaded != len(self.history.loaded):
+            self._tools_loaded = len(self.history.loaded)
+            specs = self.offer.specs(self.history.loaded)
+            self.tools = self._wire.tools(specs, self.settings.stream, self.offer.features)
+            self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
+
+    def _encode_history(self) -> None:
+        messages = self.history.messages
+        new_prompt = any(message.role == "user" for message in messages[self._count :])
+        last = messages[self._count - 1]
+        if self._count and new_prompt and (last.role != "assistant" or last.paused):
+            # A prompt that interrupts changes how the messages before it are sent.
+            self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
+        previous = messages[self._count - 1].role if self._count else None
+        for role, group in groupby(_without_abandoned(messages[self._count :]), lambda message: message.role):
+            run = list(group)
+            if role == "user":
+                items = self._user(run, after_results=previous == "tool")
+            else:
+                convert = self._assistant if role == "assistant" else self._results
+                items = [item for message in run for item in convert(message)]
+            self._encoded += b"".join(b"," + _encode(item) for item in items)
+            self.text_length += sum(len(m.text) + sum(len(r.text) for r in m.results) for m in run)
+            previous = role
+        self._count = len(messages)
+
+    def _user(self, prompts: list[Message], after_results: bool) -> list[JsonObject]:
+        """Prompts in a row go as one, because many chat templates insist that the roles alternate."""
+        bridge = self._wire.assistant(_BRIDGE, (), None, self.offer.features) if after_results else []
+        text = "\n\n".join(filter(None, (prompt.text for prompt in prompts)))
+        return bridge + self._wire.user(text, [file for prompt in prompts for file in prompt.attachments])
+
+    def _assistant(self, message: Message) -> list[JsonObject]:
+        own = self.is_own(message)
+        self._opaque = message.opaque.data if message.opaque and own else None
+        self._calls = {call.id: self._sent(call, own) for call in message.calls if own or not call.remote}
+        if not (message.text or self._calls or self._opaque):
+            return []
+        return self._wire.assistant(
+            message.text, list(self._calls.values()), self._opaque, self.offer.features
+        )
+
+    def _results(self, message: Message) -> list[JsonObject]:
+        answered = [
+            (self._calls[result.call_id], self._sendable(result))
+            for result in message.results
+            if result.call_id in self._calls
+        ]
+        return self._wire.results(answered) if answered else []
+
+    def _sendable(self, result: Result) -> Result:
+        if result.attachments and "result_files" not in self.offer.features:
+            return result._replace(
+                text=f"{result.text}\n(The files cannot be shown to this model.)", attachments=()
+            )
+        return result
+
+    def _sent(self, call: Call, own: bool) -> SentCall:
+        if call.remote:
+            return SentCall(call.id, call.name, call.arguments, remote=True)
+        keeps_id = "server_ids" in self.offer.features and (
+            own or re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id)
+        )
+        call_id = call.id if keeps_id or re.fullmatch(r"[A-Za-z0-9]{9}", call.id) else short_id(call.id)
+        # Servers parse the arguments in the history, and refuse the whole request for broken ones.
+        sound = (
+            call.arguments.lstrip().startswith("{")
+            and len(call.arguments) <= MAX_INPUT_BYTES
+            and is_json(call.arguments)
+        )
+        arguments = call.arguments if sound else "{}"
+        if tool := self.offer.find(call.name):
+            namespace, name = self.offer.address(tool)
+            return SentCall(call_id, name, arguments, namespace, self.offer.is_custom(tool))
+        return SentCall(call_id, re.sub(r"[^A-Za-z0-9_-]", "_", flat_name(call.name)) or "unnamed", arguments)
+
+
+def _without_abandoned(messages: list[Message]) -> list[Message]:
+    """A prompt that cuts into the provider's own work ends it, so that work is not sent back to go on."""
+    kept, interrupted = [], False
+    for message in reversed(messages):
+        waits = message.paused or any(call.remote for call in message.calls)
+        kept.append(message._replace(opaque=None) if waits and interrupted else message)
+        interrupted = message.role == "user" or (interrupted and (message.role == "tool" or message.paused))
+    return kept[::-1]
+
+
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
+
+
+def _encode(value: Any) -> bytes:
+    return _ENCODER.encode(value).encode(errors="replace")
+
+
+def _merged(fields: JsonObject, extra: JsonObject) -> JsonObject:
+    """The user's `extra_body` wins, at every depth. A null there takes a field out."""
+    merged = dict(fields)
+    for name, value in extra.items():
+        if value is None:
+            merged.pop(name, None)
+        elif isinstance(value, dict) and isinstance(merged.get(name), dict):
+            merged[name] = _merged(merged[name], value)
+        else:
+            merged[name] = value
+    return merged

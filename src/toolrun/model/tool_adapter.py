@@ -1,0 +1,217 @@
+"""The tools as one endpoint is to see them. What it lacks is emulated here, once for all wires."""
+
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
+from toolrun.model.builtin_tools import definition_for
+from toolrun.model.wire.ids import short_id
+from toolrun.model.wire.request import Choice, Features, ToolSpec, Wire
+from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
+from toolrun.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from toolrun.schema.strict.rewrite import AnthropicBudget
+    from toolrun.tools.search import SearchIndex
+
+MODES = ("auto", "required", "none")
+_MAX_NAME = 64
+_LISTED_NAMESPACES = 20
+_SEARCH_PARAMETERS = {
+    "type": "object",
+    "properties": {"query": {"type": "string", "description": "Keywords for what the tool should do."}},
+    "required": ["query"],
+}
+
+
+class Offer:
+    """`choice` is one of MODES or a tool's name."""
+
+    def __init__(self, toolbox: Toolbox, wire: Wire, features: Features, choice: str = "auto") -> None:
+        self.toolbox, self.features, self.wire = toolbox, features, wire
+        self.over_strict_budget: set[str] = set()
+        self._specs: dict[str, ToolSpec] = {}
+        self.forced = choice
+        tools, allowed = toolbox.tools.values(), toolbox.allowed
+        # How `allowed_tools` names a namespace's member or a deferred tool is not documented.
+        self._restricts = (
+            "allowed_tools" in features
+            and 0 < len(allowed) < len(tools)
+            and not any(
+                self._namespaced(tool) or self._deferred(tool) for tool in tools if tool.name in allowed
+            )
+        )
+        self._listed = [tool for tool in tools if self._restricts or tool.name in allowed]
+        self._unlisted = (
+            {} if "tool_search" in features else {t.name: t for t in self._listed if self._deferred(t)}
+        )
+        self.search_tool = self._search_tool() if self._unlisted.keys() & allowed else None
+        self._callable = {
+            tool.name: tool for tool in (*tools, self.search_tool) if tool and tool.kind != "builtin"
+        }
+        self._by_flat_name = {flat_name(name): name for name in self._callable}
+
+    def specs(self, loaded: Iterable[str] = ()) -> list[ToolSpec]:
+        """The tool list. Those that a search has loaded come last, in the order they were found."""
+        tools = [tool for tool in self._listed if tool.name not in self._unlisted]
+        found = [self._unlisted[name] for name in loaded if name in self._unlisted]
+        return [self.spec(tool) for tool in (*tools, self.search_tool, *found) if tool]
+
+    def wire_choice(self, choice: str, parallel: bool) -> Choice:
+        allowed = (
+            [self.spec(t) for t in self._listed if t.name in self.toolbox.allowed]
+            if self._restricts
+            else None
+        )
+        if "tool_choice" not in self.features:
+            choice = "auto"
+        tool = None if choice in MODES else self.spec(self.toolbox.tools[choice])
+        return Choice(
+            "required" if tool else choice, tool, allowed, parallel or "parallel_switch" not in self.features
+        )
+
+    def find(self, name: str) -> Tool | None:
+        return self._callable.get(name)
+
+    def tool_name(self, namespace: str, name: str) -> str | None:
+        """The tool that a model means. A deferred function may come with its own name as the namespace."""
+        if namespace and namespace != name:
+            name = f"{namespace}.{name}"
+        elif f"{namespace}.{name}" in self._callable:
+            return f"{namespace}.{name}"
+        return name if name in self._callable else self._by_flat_name.get(name)
+
+    def address(self, tool: Tool) -> tuple[str | None, str]:
+        """The namespace and the name on the wire."""
+        if tool.namespace and self._namespaced(tool):
+            return tool.namespace.name, flat_name(tool.short_name)
+        return None, flat_name(tool.name)
+
+    def is_custom(self, tool: Tool) -> bool:
+        return tool.kind == "custom" and "custom_tools" in self.features
+
+    def awaits_search(self, name: str) -> bool:
+        return name in self._unlisted
+
+    def sends_nulls(self, tool: Tool) -> bool:
+        """Whether the model was told to write null for a parameter that it leaves out."""
+        return self.wire.strict_dialect == "openai" and self.spec(tool).strict
+
+    def search(self, query: str) -> tuple[str, tuple[str, ...]]:
+        """The local search's result for the model, and the tools that it loads."""
+        found = self._index.search(query)
+        lines = [
+            f"- {self.address(tool)[1]}: {tool.description.strip().partition(chr(10))[0][:200]}"
+            for tool in found
+        ]
+        text = (
+            "\n".join(["You can now call these tools:", *lines])
+            if found
+            else "No tool matches. Try other words."
+        )
+        return text, tuple(tool.name for tool in found)
+
+    def spec(self, tool: Tool) -> ToolSpec:
+        if tool.name not in self._specs:
+            self._specs[tool.name] = self._build(tool)
+        return self._specs[tool.name]
+
+    def _build(self, tool: Tool) -> ToolSpec:
+        if tool.kind == "builtin":
+            return ToolSpec(tool.name, "", {}, builtin=definition_for(tool, self.wire, self.toolbox.secrets))
+        namespace, name = self.address(tool)
+        spec = ToolSpec(
+            name,
+            self._description(tool),
+            FREE_TEXT_PARAMETERS,
+            deferred=self._deferred(tool) and "tool_search" in self.features,
+            namespace=tool.namespace if namespace else None,
+        )
+        if self.is_custom(tool):
+            return spec._replace(custom=True, grammar=tool.grammar)
+        schema = {key: value for key, value in self.toolbox.parameters(tool).items() if key != "$schema"}
+        if strict_schema := self._strict(tool, schema):
+            return spec._replace(parameters=strict_schema, strict=True)
+        plain = schema if "all_keywords" in self.features else without_keywords(schema, UNPORTABLE_KEYWORDS)
+        return spec._replace(parameters=plain)
+
+    def _description(self, tool: Tool) -> str:
+        parts = [tool.description]
+        if tool.namespace and tool.namespace.description and not self._namespaced(tool):
+            parts.append(f"Part of {tool.namespace.name}: {tool.namespace.description}")
+        if tool.grammar and not self.is_custom(tool):
+            kind = "Lark grammar" if tool.grammar.syntax == "lark" else "regular expression"
+            parts.append(f"`input` must match this {kind}:\n{tool.grammar.definition}")
+        return "\n\n".join(part.strip() for part in parts if part) if len(parts) > 1 else tool.description
+
+    def _strict(self, tool: Tool, schema: JsonObject) -> JsonObject | None:
+        wanted = "strict" in self.features if tool.strict is None else tool.strict
+        if not (wanted and {"strict_flag", "all_keywords"} <= self.features):
+            return None
+        from toolrun.schema.strict.rewrite import NotStrict, rewrite
+
+        try:
+            rewritten = rewrite(schema, self.wire.strict_dialect)
+        except NotStrict as error:
+            if tool.strict:
+                reason = error.reason_and_place
+                message = (
+                    f"{tool.location}: {tool.name} says strict: true, but cannot be strict, because {reason}"
+                )
+                raise UsageError(
+                    message, "remove strict: true; its arguments are checked either way"
+                ) from None
+            return None
+        if self.wire.strict_dialect == "anthropic" and not self._budget.admit(rewritten) and not tool.strict:
+            self.over_strict_budget.add(tool.name)
+            return None
+        return rewritten
+
+    def _namespaced(self, tool: Tool) -> bool:
+        return bool(tool.namespace) and "namespaces" in self.features
+
+    def _deferred(self, tool: Tool) -> bool:
+        return tool.defer_loading and tool.name != self.forced
+
+    def _search_tool(self) -> Tool:
+        name = "tool_search"
+        while name in self.toolbox.tools:
+            name += "_"
+        namespaces = dict.fromkeys(tool.namespace for tool in self._searchable() if tool.namespace)
+        areas = [
+            f"- {area.name}: {area.description.strip()[:200]}"
+            for area in list(namespaces)[:_LISTED_NAMESPACES]
+        ]
+        description = "Find and load more tools. Use it when none of the tools that you have fits the task."
+        return Tool(name, description="\n".join([description, *areas]), parameters=_SEARCH_PARAMETERS)
+
+    def _searchable(self) -> list[Tool]:
+        return [tool for name, tool in self._unlisted.items() if name in self.toolbox.allowed]
+
+    @cached_property
+    def _index(self) -> "SearchIndex":
+        from toolrun.tools.search import SearchIndex
+
+        return SearchIndex(self._searchable())
+
+    @cached_property
+    def _budget(self) -> "AnthropicBudget":
+        from toolrun.schema.strict.rewrite import AnthropicBudget
+
+        return AnthropicBudget()
+
+
+def flat_name(name: str) -> str:
+    flat = name.replace(".", "__")
+    return flat if len(flat) <= _MAX_NAME else f"{flat[: _MAX_NAME - 10]}_{short_id(name)}"
+
+
+def estimate_tokens(definition: JsonObject) -> int:
+    """Roughly what a definition costs in every request: a token to four bytes of JSON."""
+    return (
+        len(json.dumps(definition, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) // 4
+    )

@@ -1,0 +1,15 @@
+"""The wire formats. Each builds requests and reads replies, and does no I/O."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from toolrun.model.wire.request import Wire
+
+# Each API's final path. Its module in this package has the same name, and a `WIRE`.
+PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
+
+
+def load_wire(api: str) -> "Wire":
+    wire: Wire = import_module(f"toolrun.model.wire.{api}").WIRE
+    return wire

@@ -1,0 +1,128 @@
+"""Chat Completions requests."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from toolrun.core.messages import Attachment, JsonObject, Result
+from toolrun.model.wire.chat.read import ChatReader
+from toolrun.model.wire.request import (
+    Choice,
+    Features,
+    Parameters,
+    SentCall,
+    ToolSpec,
+    Wire,
+    bearer,
+    data_url,
+    flagged_text,
+    given,
+    is_image,
+    text_with_media,
+)
+
+
+class ChatWire(Wire):
+    history_key = "messages"
+    native = frozenset({"strict", "custom_tools", "allowed_tools"})
+    habits = frozenset({"stream_options", "null_content"})
+    strict_dialect = "openai"
+    reader = ChatReader
+
+    def carries(self, builtin_type: str) -> bool:
+        return False
+
+    def headers(self, key: str | None, vendor: bool) -> dict[str, str]:
+        return bearer(key)
+
+    def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
+        limit_name = "max_completion_tokens" if "max_completion_tokens" in features else "max_tokens"
+        output = {"name": "answer", "schema": parameters.output_schema, "strict": True}
+        return given(
+            model=parameters.model,
+            stream=parameters.stream,
+            stream_options={"include_usage": True}
+            if parameters.stream and "stream_options" in features
+            else None,
+            temperature=parameters.temperature,
+            reasoning_effort=parameters.reasoning_effort,
+            response_format=parameters.output_schema and {"type": "json_schema", "json_schema": output},
+            prompt_cache_key=parameters.cache_key if "prompt_cache_key" in features else None,
+            **{limit_name: parameters.max_tokens},
+        )
+
+    def tools(self, specs: Sequence[ToolSpec], stream: bool, features: Features) -> list[JsonObject]:
+        return [_tool(spec) for spec in specs]
+
+    def choice(self, choice: Choice) -> JsonObject:
+        chosen: Any = None if choice.mode == "auto" else choice.mode
+        if choice.tool:
+            chosen = _reference(choice.tool)
+        elif choice.allowed and choice.mode != "none":
+            allowed = {"mode": choice.mode, "tools": [_reference(spec) for spec in choice.allowed]}
+            chosen = {"type": "allowed_tools", "allowed_tools": allowed}
+        return given(tool_choice=chosen, parallel_tool_calls=None if choice.parallel else False)
+
+    def system(self, text: str) -> list[JsonObject]:
+        return [{"role": "system", "content": text}]
+
+    def user(self, text: str, attachments: Sequence[Attachment]) -> list[JsonObject]:
+        return [{"role": "user", "content": text_with_media(text, [*map(_media, attachments)])}]
+
+    def assistant(
+        self, text: str, calls: Sequence[SentCall], opaque: Any, features: Features
+    ) -> list[JsonObject]:
+        kept = opaque or {}
+        no_text = None if calls and "null_content" in features else ""
+        message = {"role": "assistant", "content": kept.get("content") or text or no_text}
+        if "reasoning" in features:
+            message |= kept.get("reasoning", {})
+        if calls:
+            extras = kept.get("extra_content") or [None] * len(calls)
+            message["tool_calls"] = [
+                _call(call) | given(extra_content=extra) for call, extra in zip(calls, extras, strict=False)
+            ]
+        return [message]
+
+    def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]:
+        messages: list[JsonObject] = []
+        media: list[JsonObject] = []
+        for call, result in answered:
+            text = flagged_text(result)
+            if result.attachments:
+                # Only a user message can hold media, and none may stand between the results.
+                text += "\n(The files follow in the next message.)"
+                media += [
+                    _text(f"Files from call {call.id} to {call.name}:"),
+                    *map(_media, result.attachments),
+                ]
+            messages.append({"role": "tool", "tool_call_id": call.id, "content": text})
+        return [*messages, {"role": "user", "content": media}] if media else messages
+
+
+def _tool(spec: ToolSpec) -> JsonObject:
+    if spec.custom:
+        grammar = spec.grammar and {"type": "grammar", "grammar": spec.grammar._asdict()}
+        return {"type": "custom", "custom": spec.heading() | given(format=grammar)}
+    function = spec.heading() | given(parameters=spec.parameters, strict=spec.strict or None)
+    return {"type": "function", "function": function}
+
+
+def _reference(spec: ToolSpec) -> JsonObject:
+    kind = "custom" if spec.custom else "function"
+    return {"type": kind, kind: {"name": spec.name}}
+
+
+def _call(call: SentCall) -> JsonObject:
+    if call.custom:
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": call.free_text}}
+    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}
+
+
+def _media(attachment: Attachment) -> JsonObject:
+    if is_image(attachment):
+        return {"type": "image_url", "image_url": {"url": data_url(attachment)}}
+    return {"type": "file", "file": {"filename": attachment.name, "file_data": data_url(attachment)}}

@@ -1,0 +1,288 @@
+"""What the three readers share: a reply in the making, and lenient access to a server's JSON."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from toolrun.core.events import CallDelta, CallResult, CallStarted, Event, ReasoningDelta, TextDelta
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import Call, Citation, JsonObject, Message, Opaque, Usage
+from toolrun.model.wire.ids import CallIds
+from toolrun.model.wire.think_tags import ThinkTags
+
+# "paused": the provider wants the conversation back as it is. "other": see `Reply.detail`.
+Ending = Literal["done", "paused", "token_limit", "context_limit", "refused", "other"]
+
+# Gateways pass each provider's word on in any format, so one table serves all three.
+_ENDINGS: dict[Ending, str] = {
+    "done": "stop tool_calls tool_call function_call end_turn tool_use stop_sequence completed complete "
+    "eos eos_token end finished",
+    "paused": "pause_turn compaction",
+    "token_limit": "length max_tokens max_output_tokens",
+    "context_limit": "model_context_window_exceeded model_length",
+    "refused": "content_filter refusal safety",
+}
+_PROOF_OF_REPEATING = 100  # pieces
+# What a delta and a call count for beside their text, so that endless empty ones reach the limit too.
+_PIECE_SIZE, _CALL_SIZE = 16, 1000
+
+
+def ending_for(reason: str) -> Ending:
+    return next((ending for ending, words in _ENDINGS.items() if reason.lower() in words.split()), "other")
+
+
+class Reply(NamedTuple):
+    message: Message
+    answer: str  # the text without commentary
+    ending: Ending
+    detail: str
+    usage: Usage
+    citations: tuple[Citation, ...]
+    builtins: tuple[str, ...]  # the tools that the provider ran
+
+
+class Context(NamedTuple):
+    turn: int
+    source: str
+    ids: CallIds
+    tool_name: Callable[[str, str], str | None]  # from a namespace and a name on the wire
+
+
+class ServerError(Exception):
+    """An error that arrived with status 200."""
+
+    def __init__(self, payload: Any) -> None:
+        self.payload = payload
+
+
+class Draft:
+    """A call that is still arriving."""
+
+    def __init__(self, *, builtin: bool = False, remote: bool = False) -> None:
+        self.server_id = self.server_name = self.namespace = ""
+        self.id = self.name = ""  # toolrun's own, fixed when the call is announced
+        self.custom, self.builtin, self.remote = False, builtin, remote
+        self.pieces: list[str] = []
+        self.size = 0
+        self.cumulative = True  # each piece so far starts with the one before
+        self.final: str | None = None  # the whole arguments, where the server repeats them
+
+    def arguments(self) -> str:
+        if self.custom:
+            return json.dumps({"input": self.final or join(self.pieces)}, ensure_ascii=False)
+        readings = (text for text in self._readings() if text and is_json(text))
+        return next(readings, None) or self._said_whole() or join(self.pieces)
+
+    def drop_repeated(self, piece: str) -> int:
+        """Drop the last piece if this one holds it, and return its length.
+
+        A server that resends everything so far would otherwise soon reach the size limit.
+        """
+        self.cumulative = not self.custom and (not self.pieces or piece.startswith(self.pieces[-1]))
+        dropped = len(self.pieces.pop()) if self.cumulative and len(self.pieces) > _PROOF_OF_REPEATING else 0
+        self.size -= dropped
+        return dropped
+
+    def is_whole(self) -> bool:
+        return bool(self.pieces) and self.pieces[-1].rstrip().endswith("}") and is_json(join(self.pieces))
+
+    def _said_whole(self) -> str:
+        """Some servers repeat any arguments, broken ones too, as `{}`."""
+        return self.final if self.final and self.final.strip() != "{}" else ""
+
+    def _readings(self) -> Iterator[str]:
+        """The ways in which servers spread one JSON text over pieces. None of them is a guess."""
+        yield self._said_whole()
+        pieces = self.pieces
+        yield join(pieces)
+        if len(pieces) < 2:
+            return
+        if all(map(str.startswith, pieces[1:], pieces)):
+            yield pieces[-1]
+        # The first or the last piece may be a placeholder, or all the others over again.
+        for extra, rest in ((pieces[0], join(pieces[1:])), (pieces[-1], join(pieces[:-1]))):
+            if is_json(extra) and is_json(rest) and json.loads(extra) in ({}, json.loads(rest)):
+                yield rest
+
+
+class Reader:
+    """Turns payloads into events, which gather in `events` until the caller takes them."""
+
+    def __init__(self, context: Context) -> None:
+        self.events: list[Event] = []
+        self.ending: Ending | None = None  # None until the server has said that the reply is whole
+        self.closed = False  # nothing more will come
+        self.detail = ""
+        self.size = 0  # of its text, reasoning and calls so far, in characters
+        self.usage = Usage()
+        self.calls: list[Draft] = []
+        self._context, self._turn = context, context.turn
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._answer_start = 0
+        self._citations: dict[str, Citation] = {}
+        self._builtins: list[str] = []
+        self._tags = ThinkTags()
+
+    def read_event(self, payload: JsonObject) -> None:
+        raise NotImplementedError
+
+    def read_whole(self, payload: JsonObject) -> bool:
+        """Read a reply that was not streamed. False if the payload is no reply."""
+        raise NotImplementedError
+
+    def opaque(self) -> Any:
+        """What the next request has to carry of this reply, beyond its text and its calls."""
+        raise NotImplementedError
+
+    def finish(self) -> Reply:
+        assert self.ending
+        self._add_split(*self._tags.flush())
+        for draft in self.calls:
+            self.announce(draft)
+        calls = tuple(Call(call.id, call.name, call.arguments(), call.remote) for call in self.calls)
+        text, kept = join(self._text), self.opaque()
+        opaque = Opaque(self._context.source, kept)
+        paused = self.ending == "paused" and not calls
+        message = Message("assistant", text, (), join(self._reasoning), calls, opaque=opaque, paused=paused)
+        answer = join(self._text[self._answer_start :]) or text
+        citations = tuple(self._citations.values())
+        return Reply(message, answer, self.ending, self.detail, self.usage, citations, tuple(self._builtins))
+
+    def add_text(self, text: str) -> None:
+        if self._tags.passed:
+            self._add_split("", text)
+        else:
+            self._add_split(*self._tags.split(text))
+
+    def _add_split(self, reasoning: str, text: str) -> None:
+        if reasoning:
+            self.add_reasoning(reasoning)
+        if text:
+            self.size += len(text) + _PIECE_SIZE
+            self._text.append(text)
+            self.events.append(TextDelta(self._turn, text))
+
+    def add_reasoning(self, text: str) -> None:
+        if text:
+            self.size += len(text) + _PIECE_SIZE
+            self._reasoning.append(text)
+            self.events.append(ReasoningDelta(self._turn, text))
+
+    def end_commentary(self) -> None:
+        """The text so far was a remark on the way, and is no part of the answer."""
+        if len(self._text) > self._answer_start:
+            self._text.append("\n\n")
+            self._answer_start = len(self._text)
+
+    def cite(self, source: Any) -> None:
+        if url := string(mapping(source).get("url")):
+            self._citations.setdefault(url, Citation(string(source.get("title")), url))
+
+    def update_usage(self, usage: Usage) -> None:
+        """Counts are running totals: a later one replaces an earlier one."""
+        counts: list[Any] = [old if new is None else new for old, new in zip(self.usage, usage, strict=True)]
+        self.usage = Usage(*counts)
+
+    def knows(self, draft: Draft) -> bool:
+        return self._context.tool_name(draft.namespace, draft.server_name) is not None
+
+    def rename(self, draft: Draft, server_name: str) -> None:
+        draft.server_name = server_name
+        written = f"{draft.namespace}.{server_name}" if draft.namespace else server_name
+        local = not (draft.builtin or draft.remote)
+        draft.name = (local and self._context.tool_name(draft.namespace, server_name)) or written
+
+    def announce(self, draft: Draft) -> None:
+        if draft.id:
+            return
+        self.rename(draft, draft.server_name)
+        self.size += len(draft.name) + len(draft.server_id) + _CALL_SIZE
+        draft.id = draft.server_id if draft.remote else self._context.ids.claim(draft.server_id)
+        if draft.builtin:
+            self._builtins.append(draft.name)
+            self.end_commentary()
+        self.events.append(CallStarted(self._turn, draft.id, draft.name, draft.custom, draft.builtin))
+        if draft.pieces:
+            self.events.append(CallDelta(self._turn, draft.id, draft.name, "".join(draft.pieces)))
+
+    def add_arguments(self, draft: Draft, piece: Any) -> None:
+        if type(piece) is not str:
+            piece = json_text(piece)
+        self.size += len(piece) + _PIECE_SIZE
+        # Past the limit the call will be refused, so the rest need not be kept.
+        if piece and draft.size <= MAX_INPUT_BYTES:
+            if draft.cumulative:
+                self.size -= draft.drop_repeated(piece)
+            draft.size += len(piece)
+            draft.pieces.append(piece)
+            if draft.id:
+                self.events.append(CallDelta(self._turn, draft.id, draft.name, piece))
+            elif draft.server_name:
+                self.announce(draft)
+
+    def end_builtin(self, draft: Draft, result: str, failed: bool) -> None:
+        self.announce(draft)
+        arguments = parsed_arguments(draft.arguments())
+        status: Literal["error", "ok"] = "error" if failed else "ok"
+        self.events.append(CallResult(self._turn, draft.id, draft.name, arguments, status, result))
+
+
+def string(value: Any) -> str:
+    return value if type(value) is str else ""
+
+
+def mapping(value: Any) -> JsonObject:
+    return value if type(value) is dict else {}
+
+
+def objects(value: Any) -> list[JsonObject]:
+    """The objects in a list. A lone object counts as a list of one."""
+    if type(value) is list:
+        if len(value) == 1 and type(value[0]) is dict:  # as in nearly every delta, and worth not copying
+            return value
+        return [item for item in value if type(item) is dict]
+    return [value] if type(value) is dict else []
+
+
+def key(value: Any) -> str:
+    """An id or an index, which some servers send as a number and others as a string."""
+    return value if type(value) is str else str(value) if type(value) is int else ""
+
+
+def count(usage: Any, *path: str) -> int | None:
+    for name in path:
+        usage = mapping(usage).get(name)
+    return int(usage) if type(usage) in (int, float) and 0 <= usage < 1e15 else None
+
+
+def json_text(value: Any) -> str:
+    """Arguments, which some servers send as an object where a string belongs."""
+    return value if type(value) is str else "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _finite(number: str) -> float:
+    """Python reads NaN and 1e999, and would write them back as something that is no JSON."""
+    if not math.isfinite(value := float(number)):
+        raise ValueError(number)
+    return value
+
+
+def parsed_arguments(text: str) -> Any:
+    """For display: the value, or the text itself if it is no JSON."""
+    return json.loads(text) if is_json(text) else text if text.strip() else {}
+
+
+def join(pieces: list[str]) -> str:
+    """Deltas as one text, with surrogate pairs that were split between two of them made whole."""
+    text = "".join(pieces)
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

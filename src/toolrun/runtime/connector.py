@@ -1,0 +1,146 @@
+"""From the options to a model: over HTTP, from a local server, or out of a recording."""
+
+import os
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
+
+from toolrun.cli.options import Options
+from toolrun.config.layers import Layer, Layers
+from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, resolve
+from toolrun.core import urls
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.secrets import Secrets
+from toolrun.model.client import Model, Rules
+from toolrun.model.output_schema import OutputSchema
+from toolrun.model.transport import Transport
+from toolrun.model.transport.http import Http
+from toolrun.model.wire import load_wire
+
+if TYPE_CHECKING:
+    from toolrun.model.recording.recorder import Recorder
+    from toolrun.model.recording.replay import Replay
+    from toolrun.model.transport.local import LocalServer
+
+# What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
+_RECORDED = (
+    "api",
+    "model",
+    "system",
+    "extra_body",
+    "stream",
+    "max_tokens",
+    "temperature",
+    "reasoning_effort",
+    "retries",
+)
+
+
+class Connector:
+    """Makes the models of one command. `stack` closes what they use, and `log` gets lines for stderr."""
+
+    def __init__(
+        self, options: Options, stack: ExitStack, secrets: Secrets, log: Callable[[str], None]
+    ) -> None:
+        self.replay: Replay | None = None
+        self._recorder: Recorder | None = None
+        self._options, self._stack, self._secrets, self._log = options, stack, secrets, log
+        self._local: dict[str, LocalServer] = {}
+        self._connections: dict[Hashable, Http] = {}  # models at one endpoint share them
+        if options.local and options.base_url:
+            raise UsageError("--local starts its own server, so it cannot go with --base-url")
+        if options.strict_replay and not options.replay:
+            raise UsageError("--strict-replay needs --replay FILE")
+        if options.record or options.replay:
+            from toolrun.model.recording import recorder, replay
+
+            if options.record and options.replay:
+                raise UsageError("--record and --replay cannot go together")
+            if options.replay:
+                warn = None if options.strict_replay else lambda text: log(f"warning: {text}")
+                self.replay = replay.Replay(options.replay, secrets, warn)
+            elif options.record:
+                self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
+
+    def connect(self, layers: Layers) -> Model:
+        """Nothing is sent yet."""
+        for name, value in key_variables(layers).items():
+            self._secrets.add(name, value)
+        if self.replay:
+            _apply_recorded(self.replay.settings, layers)
+            settings = resolve(layers)
+            return Model(settings, self._logged(self.replay, settings, {}), replay=self.replay)
+        settings, credentials = self.endpoint(layers)
+        if not settings.model:
+            hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
+            raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
+        http = self.http(settings, credentials)
+        transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
+        return Model(settings, self._logged(transport, settings, http.headers), credentials.hint)
+
+    def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
+        if model := layers.get("local"):
+            server = self._local_server(model)
+            name = self._options.model or os.path.basename(model)
+            values = {"base_url": server.base_url, "model": name, "api": self._options.api or "chat"}
+            layers.override("--local", values | {"native": [], "extra_body": {}, "prices": None})
+            return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
+        settings = resolve(layers)
+        return settings, credentials_for(layers, settings)
+
+    def http(self, settings: Settings, credentials: Credentials) -> Http:
+        for name, value in credentials.secrets().items():
+            self._secrets.add(name, value)
+        for value in urls.secrets_in(settings.base_url):
+            self._secrets.hide("base_url", value)
+        headers = (
+            load_wire(settings.api).headers(credentials.key, bool(settings.vendor)) | credentials.headers
+        )
+        key = (settings.url, tuple(headers.items()), settings.idle_timeout)
+        if key not in self._connections:
+            http = Http(settings.url, headers, settings.idle_timeout)
+            self._connections[key] = self._stack.enter_context(closing(http))
+        return self._connections[key]
+
+    def _local_server(self, model: str) -> "LocalServer":
+        from toolrun.model.transport.local import serve
+
+        if model not in self._local:
+            progress = (lambda text: None) if self._options.quiet else self._log
+            self._local[model] = self._stack.enter_context(serve(model, progress))
+        return self._local[model]
+
+    def _logged(self, transport: Transport, settings: Settings, headers: dict[str, str]) -> Transport:
+        if not self._options.verbose:
+            return transport
+        from toolrun.model.transport.verbose import Verbose
+
+        return Verbose(
+            transport, urls.shown(settings.url), headers, lambda text: self._log(self._secrets.mask(text))
+        )
+
+
+def rules_for(options: Options, layers: Layers) -> Rules:
+    return Rules(
+        choice=options.tool_choice or "auto",
+        parallel=not options.no_parallel,
+        max_turns=int(layers.get("max_turns", 25)),
+        output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
+        fail_on_tool_error=options.fail_on_tool_error,
+    )
+
+
+def _apply_recorded(recorded: JsonObject, layers: Layers) -> None:
+    """Only flags outrank it, and none can change the format of its replies."""
+    # A system prompt that is configured today counts, so that a change to it shows as a difference.
+    layers.layers.insert(
+        1, Layer("the recording", {name: recorded[name] for name in recorded.keys() - {"system"}})
+    )
+    layers.layers.append(Layer("the recording", recorded))
+    layers.override("the recording", {"api": recorded.get("api", "chat")})
+
+
+def _recorded(settings: Settings) -> JsonObject:
+    values = {name: getattr(settings, name) for name in _RECORDED if getattr(settings, name) is not None}
+    return values | {"base_url": urls.shown(settings.base_url), "native": sorted(settings.native)}

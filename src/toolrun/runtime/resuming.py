@@ -1,0 +1,66 @@
+"""The settings that a session keeps, and how they meet the flags when it is resumed."""
+
+import os
+
+from toolrun.agent.agent import Agent
+from toolrun.cli.options import Options
+from toolrun.cli.setup import layers_for, tool_paths
+from toolrun.config.layers import Layer, Layers
+from toolrun.config.settings import endpoint_of, vendor_of
+from toolrun.core import urls
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+
+_ENDPOINT = {"profile", "base_url", "api", "model", "local"}
+
+
+def settings_to_keep(layers: Layers, agent: Agent) -> JsonObject:
+    """They hold no key: that is looked up again."""
+    settings, toolbox = agent.model.settings, agent.toolbox
+    paths, named = tool_paths(layers)
+    local = layers.get("local")
+    values = {
+        "config": layers.config.path,
+        "profile": layers.profile,
+        "base_url": None if local else urls.shown(settings.base_url),
+        "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
+        "api": settings.api,
+        "model": settings.model,
+        "system": settings.system,
+        "tools": [os.path.abspath(path) for path in paths] if paths or named else None,
+        "tools_named": named and layers.get("tools_named", True) if paths else None,
+        "only": toolbox.only,
+        "bind": layers.merged("bind") or None,
+    }
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def resumed_layers(kept: JsonObject, options: Options) -> Layers:
+    """The flags, over those of a session's settings that still fit them."""
+    values = {name: value for name, value in kept.items() if name not in _outdated(kept, options)}
+    # A URL is kept without its password, which has to come from where it came before.
+    partial_url = values.pop("base_url") if "***" in values.get("base_url", "") else None
+    layers = layers_for(options, Layer("the session", values))
+    if partial_url and not options.base_url and urls.shown(endpoint_of(layers)[0]) != partial_url:
+        message = f"the session was held with {partial_url}, and the secret in that URL was not saved"
+        raise UsageError(message, "pass the whole URL with --base-url")
+    return layers
+
+
+def _outdated(kept: JsonObject, options: Options) -> set[str]:
+    names: set[str] = set()
+    if options.profile or options.local:
+        names |= _ENDPOINT
+    if options.config and kept and os.path.abspath(options.config) != kept.get("config"):
+        other_file = layers_for(options).layers
+        names |= _ENDPOINT if any(layer.home for layer in other_file) else {"profile"}
+    if options.base_url:
+        names.add("local")
+        # A vendor's host has an API of its own, which says nothing about any other host.
+        ends = (kept.get("base_url", ""), urls.checked(options.base_url, "--base-url"))
+        names |= {"api"} if any(map(vendor_of, ends)) else set()
+    if options.tools:
+        names.add("tools_named")
+    if not os.path.exists(kept.get("config", "")) and "profile" not in kept.keys() - names:
+        names.add("config")
+    return names

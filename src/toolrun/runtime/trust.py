@@ -1,0 +1,111 @@
+"""The tool folders that the user trusts, and the paths that no tool may change."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from hashlib import sha256
+
+from toolrun.core import files
+from toolrun.core.errors import UsageError
+from toolrun.core.folders import cache_folder, config_folder, data_folder
+from toolrun.core.tool import HandlerSpec, Tool
+
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl")
+
+
+class TrustList:
+    """The trusted folders, by real path. Each has a file of its own, so writers need no lock."""
+
+    def __init__(self, data: str | None = None) -> None:
+        self._folder = os.path.join(data or data_folder(), "trusted")
+
+    def __contains__(self, folder: str) -> bool:
+        return os.path.isfile(self._entry(folder))
+
+    def __iter__(self) -> Iterator[str]:
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            for name in os.listdir(self._folder):
+                with suppress(FileNotFoundError), open(os.path.join(self._folder, name), "rb") as entry:
+                    if not name.startswith("."):
+                        yield os.fsdecode(entry.read())
+
+    def add(self, folder: str) -> None:
+        try:
+            os.makedirs(self._folder, mode=0o700, exist_ok=True)
+            files.replace(self._entry(folder), os.fsencode(os.path.realpath(folder)), 0o600)
+        except OSError as error:
+            message = f"cannot write the list of trusted folders in {self._folder}: {error.strerror}"
+            raise UsageError(message, f"name the folder instead, with -t {folder}") from None
+
+    def remove(self, folder: str) -> bool:
+        """False if it was not trusted."""
+        try:
+            os.unlink(self._entry(folder))
+        except FileNotFoundError:
+            return False
+        return True
+
+    def _entry(self, folder: str) -> str:
+        return os.path.join(self._folder, sha256(os.fsencode(os.path.realpath(folder))).hexdigest()[:32])
+
+
+def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str, ...]:
+    """The real paths by which a model could give itself a tool. None of them lies inside another.
+
+    `named` has the tool folders and the configuration file that this run, or a later one, loads unasked.
+    """
+    here = os.getcwd()
+    # A trusted folder that is gone counts only where a tool would be likely to make it again.
+    trusted = (folder for folder in TrustList() if is_inside(folder, here) or os.path.exists(folder))
+    paths = {*named, *trusted, config_folder(), data_folder(), cache_folder()}
+    found = {os.path.realpath(path) for path in paths}
+    folders = {os.path.abspath(path) for path in named}
+    for tool in tools:
+        # A file or a folder inside a tool folder can be a link to one outside it.
+        if (
+            _is_covered(parent := os.path.dirname(os.path.abspath(tool.path)), folders)
+            and parent not in folders
+        ):
+            folders.add(parent)
+            found.add(os.path.realpath(parent))
+        for path in (tool.path, *(_source_files(tool.handler) if tool.handler else ())):
+            if os.path.islink(path) or os.path.dirname(os.path.abspath(path)) not in found:
+                found.add(os.path.realpath(path))
+    return tuple(
+        sorted(path for path in found if path == "/" or not _is_covered(os.path.dirname(path), found))
+    )
+
+
+def is_inside(path: str, folder: str) -> bool:
+    """Whether an absolute path is that folder, or lies below it."""
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _is_covered(path: str, folders: set[str]) -> bool:
+    while path not in folders:
+        if path == (path := os.path.dirname(path)):
+            return False
+    return True
+
+
+def _source_files(handler: HandlerSpec) -> Iterator[str]:
+    """The files of code that a handler names."""
+    places = (handler.folder, handler.cwd or os.curdir)
+    if handler.kind == "python":
+        from toolrun.handlers.python.pool import python_target
+
+        target = python_target(handler)
+        if "file" in target:
+            yield target["file"]
+        elif "module" in target:
+            package = target["module"].partition(".")[0]
+            # The first of these can hide the others, so those that do not exist count too.
+            yield from (os.path.join(place, package + end) for place in places for end in ("", ".py"))
+        return
+    words = handler.command or re.findall(r"[\w./~-]+", handler.source)
+    for word in {word for word in words if "/" in word or word.endswith(_SCRIPT_SUFFIXES)}:
+        for place in places:
+            path = os.path.join(place, os.path.expanduser(word.removeprefix("TOOL_DIR/")))
+            if os.path.isfile(path) and (path.endswith(_SCRIPT_SUFFIXES) or os.access(path, os.X_OK)):
+                yield path

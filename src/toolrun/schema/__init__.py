@@ -1,0 +1,1 @@
+"""JSON Schema and grammars: checking a value, and rewriting a schema for a provider."""

@@ -1,0 +1,1 @@
+"""Matching regular expressions and grammars in bounded time."""

@@ -1,0 +1,1 @@
+"""Rewriting a schema for a provider's strict mode."""

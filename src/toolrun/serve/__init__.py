@@ -1,0 +1,1 @@
+"""Offering the tools to other programs."""

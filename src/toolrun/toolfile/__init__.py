@@ -1,0 +1,1 @@
+"""Tool files: finding them, reading them into tools, and saying what is wrong with them."""

@@ -1,0 +1,189 @@
+"""Reading the parts of a tool: `parameters`, `format`, `handler` and `tests`."""
+
+import os
+import re
+from typing import Any
+
+from toolrun.core.diagnostics import quoted
+from toolrun.core.errors import did_you_mean
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import NO_PARAMETERS, Grammar, HandlerSpec, ToolTest
+from toolrun.toolfile import fileformat
+from toolrun.toolfile.fileformat import MAPPING, mismatch, read_keys
+from toolrun.yamlfile import Place
+
+_PROGRAMS = ("shell", "python", "mcp")
+# Keywords that describe the root's properties by other means than `properties`.
+_COMPOSING = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
+_HOLD_MAPPINGS = frozenset(
+    (
+        *("$defs", "definitions", "additionalProperties", "patternProperties", "propertyNames", "default"),
+        *("unevaluatedProperties", "dependentRequired", "dependentSchemas", "if", "then", "else", "not"),
+    )
+)
+
+
+def parameters(values: JsonObject, body: Place) -> tuple[Place | None, JsonObject]:
+    """The schema's place, unless it is absent or refused, and the schema with its root completed."""
+    key = "parameters" if "parameters" in values else "input_schema"
+    if key == "parameters" and "input_schema" in values:
+        body.at("input_schema").refuse('this repeats "parameters"; keep one', "duplicate-key", key=True)
+    if not (schema := values.get(key)):
+        return None, NO_PARAMETERS
+    place = body.at(key)
+    while problem := _root_problem(schema):
+        name, message = problem
+        place.at(name).refuse(message, "root-schema", key=isinstance(schema[name], dict))
+        if not isinstance(schema.get("properties"), dict):
+            return None, NO_PARAMETERS
+        schema = {each: value for each, value in schema.items() if each != name}  # validate checks the rest
+    if "type" not in schema:
+        schema = {"type": "object", **schema}
+    if "properties" not in schema and _COMPOSING.isdisjoint(schema):
+        schema = {**schema, "properties": {}}
+    return place, schema
+
+
+def _root_problem(schema: JsonObject) -> tuple[str, str] | None:
+    """The key to blame and the message, for a root that could not mean what its author wanted."""
+    kind = schema.get("type", "object")
+    if "properties" not in schema:
+        for name, value in schema.items():
+            is_stray = isinstance(value, dict) and name not in _HOLD_MAPPINGS and not name.startswith("x-")
+            if (is_stray and kind != "array") or ("type" not in schema and value in ("string", "integer")):
+                advice = (
+                    did_you_mean(name, ["properties"]) or '; put it under "type: object" and "properties:"'
+                )
+                return name, f"{quoted(name)} declares no parameter here{advice}"
+    if kind != "object":
+        advice = 'write "type: object"' if "properties" in schema else "make this one of its properties"
+        return "type", f"the arguments are always an object, not {quoted(kind)}; {advice}"
+    if not isinstance(properties := schema.get("properties", {}), dict):
+        message = mismatch('"properties"', MAPPING, properties)
+        return "properties", f'{message}; write "NAME: {{type: ...}}" for each, or {{}} for none'
+    if not isinstance(required := schema.get("required", []), list):
+        return "required", mismatch('"required"', fileformat.LIST, required) + "; write [NAME], or delete it"
+    if not ("type" in schema or "properties" in schema or _COMPOSING.intersection(schema)):
+        return next(
+            iter(schema)
+        ), 'this declares no parameters; put them under "type: object" and "properties:"'
+    return None
+
+
+def grammar(raw: JsonObject, place: Place) -> Grammar | None:
+    values = read_keys(raw, fileformat.FORMAT, place)
+    kind = values.get("type")
+    if "grammar" in values:
+        raw, place = values["grammar"], place.at("grammar")
+        values = read_keys(raw, fileformat.GRAMMAR, place)
+    if kind == "text":
+        if raw.keys() & fileformat.GRAMMAR.keys():
+            place.refuse('"type: text" takes no grammar; write "type: grammar"', "bad-value")
+    elif missing := [key for key in fileformat.GRAMMAR if key not in raw]:
+        place.refuse(f"a grammar needs {' and '.join(map(quoted, missing))}", "bad-value")
+    elif "syntax" in values and "definition" in values:
+        # A block scalar ends in a line break, which a regular expression would have to match.
+        definition = values["definition"]
+        return Grammar(
+            values["syntax"], definition.rstrip("\n") if values["syntax"] == "regex" else definition
+        )
+    return None
+
+
+def defaults(raw: JsonObject, place: Place) -> JsonObject:
+    """A namespace's `handler`, when it only gives settings to the members."""
+    values = read_keys(raw, fileformat.HANDLER, place)
+    for key in values.keys() & {*_PROGRAMS, "headers"}:
+        place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
+    return values
+
+
+def handler(
+    raw: JsonObject, inherited: JsonObject, place: Place, folder: str, *, for_namespace: bool
+) -> HandlerSpec | None:
+    values = read_keys(raw, fileformat.HANDLER, place)
+    programs = [key for key in raw if key in _PROGRAMS]
+    if not programs:
+        if raw.keys() <= fileformat.HANDLER.keys():  # otherwise a misspelt key has been reported
+            place.refuse('this handler has nothing to run; add "shell:" or "python:"', "no-handler")
+        return None
+    kind: Any = programs[0]
+    if kind not in values:
+        return None
+    if problem := _handler_problem(programs, values, for_namespace):
+        place.at(problem[0]).refuse(problem[1], "bad-value")
+        return None
+    program = values.pop(kind)
+    settings = _inherit(inherited, values) if inherited else values
+    return HandlerSpec(
+        kind,
+        source="" if isinstance(program, list) else program,
+        folder=folder,
+        command=tuple(program) if isinstance(program, list) else (),
+        **{key: value for key, value in _converted(settings, folder).items() if key in HandlerSpec._fields},
+    )
+
+
+def _handler_problem(programs: list[str], values: JsonObject, for_namespace: bool) -> tuple[str, str] | None:
+    kind = programs[0]
+    program = values[kind]
+    if len(programs) > 1:
+        return programs[1], f'a handler runs one thing, but this has "{kind}" and "{programs[1]}"; keep one'
+    if not "".join(program).strip():
+        return kind, f'"{kind}" is empty'
+    if kind == "mcp" and not for_namespace:
+        return kind, 'an MCP server gives several tools; add "type: namespace"'
+    if kind == "mcp" and isinstance(program, str) and not re.match(r"https?://\S+$", program):
+        return kind, "an MCP server is an http(s) URL, or a command as a list: [npx, -y, some-server]"
+    if "headers" in values and not (kind == "mcp" and isinstance(program, str)):
+        return "headers", '"headers" are sent only to an MCP server that has a URL'
+    if "interpreter" in values and kind != "python":
+        return "interpreter", '"interpreter" is for Python handlers; a script names its own on a #! line'
+    return None
+
+
+def _inherit(inherited: JsonObject, own: JsonObject) -> JsonObject:
+    settings = inherited | own
+    settings["env"] = inherited.get("env", {}) | own.get("env", {})
+    if inherited.get("confirm"):
+        settings["confirm"] = True  # no member opts out
+    return settings
+
+
+def _converted(settings: JsonObject, folder: str) -> JsonObject:
+    if "cwd" in settings:
+        settings["cwd"] = _absolute(settings["cwd"], folder)
+    if (names := settings.get("pass_env")) is not None:
+        settings["pass_env"] = tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
+    if "max_output" in settings:
+        settings["max_output"] = int(settings["max_output"])
+    settings["returns_files"] = settings.get("returns") == "files"
+    return settings
+
+
+def _absolute(path: str, folder: str) -> str:
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(path.replace("\0", ""))))
+
+
+def tests(raw: list[Any], place: Place, folder: str) -> tuple[ToolTest, ...]:
+    """One for each entry, in order, also when it is refused."""
+    return tuple(_test(item, place.at(index), folder) for index, item in enumerate(raw))
+
+
+def _test(raw: Any, place: Place, folder: str) -> ToolTest:
+    if not isinstance(raw, dict):
+        place.refuse(mismatch("a test", MAPPING, raw), "bad-value")
+        return ToolTest(1, {})
+    values = read_keys(raw, fileformat.TEST, place)
+    if "args" in raw and "prompt" in raw:
+        message = 'a test has "args" or "prompt", not both; the arguments you expect go under "expect"'
+        place.at("args").refuse(message, "bad-value", key=True)
+    keys = fileformat.EXPECT_CALL if "prompt" in raw else fileformat.EXPECT_RESULT
+    return ToolTest(
+        line=place.file.line_of(raw),
+        expect=read_keys(values.get("expect", {}), keys, place.at("expect")),
+        args=values.get("args") if raw.keys() & {"args", "prompt"} else {},
+        prompt=values.get("prompt"),
+        cwd=_absolute(values["cwd"], folder) if "cwd" in values else None,
+        env=values.get("env", {}),
+    )

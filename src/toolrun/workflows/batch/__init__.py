@@ -1,0 +1,1 @@
+"""`batch`: many prompts, each in a conversation of its own."""

@@ -1,0 +1,109 @@
+"""A batch's results: one line for each id, written as it finishes."""
+
+import os
+import shutil
+from collections.abc import Container
+from itertools import chain
+from typing import BinaryIO
+
+from toolrun.core import jsonlines
+from toolrun.core.errors import ToolrunError, UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.workflows.batch.input import Row
+from toolrun.workflows.batch.origin import Origin
+
+VERSION = 2
+_LINE_START = b'{"id":'
+
+
+class BatchOutput:
+    """Holds the file for this process alone."""
+
+    def __init__(self, path: str) -> None:
+        self._succeeded: dict[str, str] = {}  # each id's origin, packed to keep a large batch small
+        self._failed: set[str] = set()
+        self._name = path = "/dev/stdout" if path == "-" else path
+        self._path = os.path.realpath(path)
+        is_stream = path.startswith(("/dev/std", "/dev/fd/")) or (
+            os.path.exists(path) and not os.path.isfile(path)
+        )
+        self._is_stream, self._resumable = is_stream, os.path.isfile(path) and not is_stream
+        self._file: BinaryIO | None = None
+        if self._resumable:
+            self._open()
+            self._read()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def origin_of(self, row_id: str) -> Origin | None:
+        """None unless an earlier run has succeeded with this id."""
+        packed = self._succeeded.get(row_id)
+        return None if packed is None else Origin(*packed.split(" ", len(Origin._fields) - 1))
+
+    def start(self, to_run: Container[str]) -> None:
+        """Make room for these ids' results, by taking out those of an earlier run."""
+        if not self._file:
+            self._open()
+        assert self._file
+        if self._resumable:
+            jsonlines.mend(self._file)
+        if dropped := {row_id for row_id in chain(self._failed, self._succeeded) if row_id in to_run}:
+            try:
+                self._rewrite(dropped)
+            except OSError as error:
+                raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
+
+    def write(self, row: Row, origin: Origin, document: JsonObject) -> None:
+        assert self._file
+        try:
+            jsonlines.append(self._file, {"id": row.id, **document, **origin._asdict(), "version": VERSION})
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise ToolrunError(f"cannot write {self._name}: {error.strerror}", "run again to go on") from None
+
+    def _open(self) -> None:
+        try:
+            if self._name == "/dev/stdout":
+                self._file = open(1, "wb", buffering=0, closefd=False)  # noqa: SIM115
+            elif self._is_stream:
+                self._file = open(self._name, "ab", buffering=0)  # noqa: SIM115
+            else:
+                self._file = jsonlines.open_locked(self._path, os.O_CREAT)
+        except BlockingIOError:
+            raise UsageError(f"another batch is writing {self._name}", "give each shard its own -o") from None
+        except OSError as error:
+            raise UsageError(f"cannot write {self._name}: {error.strerror}") from None
+
+    def _read(self) -> None:
+        assert self._file
+        foreign = UsageError(
+            f"{self._name} holds something other than batch results", "name another file with -o"
+        )
+        # Anything else that is no whole line would be taken for a torn result, and dropped.
+        if not _LINE_START.startswith(os.pread(self._file.fileno(), len(_LINE_START), 0)):
+            raise foreign
+        for _, record in jsonlines.read(self._name):
+            if not record.keys() >= {"id", "exit_code", "version"}:
+                raise foreign
+            jsonlines.require_version(record, VERSION, self._name)
+            if record["exit_code"] == 0:
+                self._succeeded[str(record["id"])] = " ".join(Origin.of_record(record))
+            else:
+                self._failed.add(str(record["id"]))
+
+    def _rewrite(self, dropped: set[str]) -> None:
+        """Through a second file, so that being killed here loses nothing."""
+        folder, name = os.path.split(self._path)
+        temporary = os.path.join(folder, f".{name}.rewriting")
+        old, self._file = self._file, jsonlines.open_locked(temporary, os.O_CREAT | os.O_TRUNC)
+        assert old
+        with old:
+            for _, record in jsonlines.read(self._path):
+                if str(record["id"]) not in dropped:
+                    jsonlines.append(self._file, record)
+            os.fsync(self._file.fileno())
+            shutil.copymode(self._path, temporary)
+            os.replace(temporary, self._path)

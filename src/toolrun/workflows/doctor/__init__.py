@@ -1,0 +1,1 @@
+"""`doctor`: what an endpoint and its model really do."""

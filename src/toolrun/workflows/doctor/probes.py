@@ -1,0 +1,110 @@
+"""Finding out what a model really does with tools, by a few small requests with a harmless tool."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple
+
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.model.client import Model, Rules
+from toolrun.tools.toolbox import Toolbox
+from toolrun.workflows.dry_run import Rehearsal, StandIns, rehearse
+
+_TEMPERATURE = "37"
+_WEATHER = Tool(
+    "get_weather",
+    description="Get the current weather in a city.",
+    parameters={"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
+    handler=HandlerSpec("shell", "", "", read_only=True),  # never run: StandIns answers for it
+)
+_QUESTION = "What is the weather in Lisbon?"
+
+
+class Check(NamedTuple):
+    name: str
+    outcome: Literal["ok", "note", "fault"]  # a note is something that toolrun works around
+    detail: str
+    hint: str | None = None
+
+
+class Prober:
+    """`connect` gives a fresh model for which the endpoint is said to have these `native` entries."""
+
+    def __init__(
+        self, connect: Callable[[frozenset[str]], Model], secrets: Secrets, native: frozenset[str]
+    ) -> None:
+        self.native = native  # as far as the probes bear it out
+        self._connect, self._secrets = connect, secrets
+        self._model = connect(native)
+
+    def checks(self) -> Iterator[Check]:
+        first = self._ask(_QUESTION, Rules(max_turns=3), to_the_end=True)
+        yield from (Check("request", "note", notice) for notice in first.notices)
+        yield (calling := self._calling(first))
+        if calling.outcome == "fault":
+            return
+        yield self._result_use(first)
+        if self._model.settings.stream:
+            streams = first.most_deltas > 1
+            detail = (
+                f"arrive in pieces ({first.most_deltas})"
+                if streams
+                else "arrive whole, so they cannot be shown live"
+            )
+            yield Check("arguments", "ok" if streams else "note", detail)
+        yield self._parallel()
+        yield self._forced_choice()
+        yield self._strict()
+
+    def _ask(
+        self, prompt: str, rules: Rules, model: Model | None = None, to_the_end: bool = False
+    ) -> Rehearsal:
+        stand_ins = StandIns(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}')
+        toolbox = Toolbox([_WEATHER], stand_ins, self._secrets)
+        return rehearse(model or self._model, toolbox, prompt, rules, to_the_end=to_the_end)
+
+    def _calling(self, first: Rehearsal) -> Check:
+        if any(call.status == "ok" for call in first.calls):
+            return Check("tool calls", "ok", "the model called the tool")
+        if first.calls:
+            return Check("tool calls", "fault", f"the model's call was faulty: {first.calls[0].result}")
+        if first.failure:
+            return Check("request", "fault", first.failure.message, first.failure.hint)
+        detail = f'the model ignored the tool, and answered "{" ".join(first.text.split())[:100]}"'
+        return Check(
+            "tool calls", "fault", detail, "choose a model that supports tools, or turn them on in the server"
+        )
+
+    def _result_use(self, first: Rehearsal) -> Check:
+        if first.failure and first.unreachable:
+            return Check("results", "fault", first.failure.message, first.failure.hint)
+        if _TEMPERATURE in first.text:
+            return Check("results", "ok", "the answer used the tool's result")
+        return Check("results", "note", "the result was accepted, but the answer did not repeat it")
+
+    def _parallel(self) -> Check:
+        both = self._ask("What is the weather in Lisbon and in Oslo? Look both up at once.", Rules())
+        if both.failure:
+            return Check("parallel calls", "note", both.failure.message)
+        if len(both.calls) > 1:
+            return Check("parallel calls", "ok", f"{len(both.calls)} calls in one reply")
+        return Check("parallel calls", "note", "the model did not make two calls in one reply")
+
+    def _forced_choice(self) -> Check:
+        forced = self._ask("Say hello.", Rules(choice=_WEATHER.name))
+        if "tool_choice" not in self._model.features:
+            return Check("forced choice", "note", "refused, so toolrun words it as an instruction")
+        if forced.calls:
+            return Check("forced choice", "ok", "honoured")
+        reason = forced.failure.message if forced.failure and forced.unreachable else "ignored"
+        return Check(
+            "forced choice", "note", f"{reason}; a run that requires a call may end with exit code 4"
+        )
+
+    def _strict(self) -> Check:
+        model = self._connect(self.native | {"strict"})
+        strict = self._ask(_QUESTION, Rules(), model)
+        if "strict" in model.features and not strict.failure:
+            self.native |= {"strict"}
+            return Check("strict", "ok", "accepted; toolrun checks arguments itself either way")
+        self.native -= {"strict"}
+        return Check("strict", "note", "refused, so schemas go as written")

@@ -1,0 +1,1 @@
+"""`test`: the tests in tool files."""

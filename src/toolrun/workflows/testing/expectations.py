@@ -1,0 +1,97 @@
+"""Whether what happened is what a test's `expect:` says."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from toolrun.core.messages import JsonObject
+from toolrun.schema import patterns
+from toolrun.schema.check_time import TooSlow, limited
+from toolrun.workflows.dry_run import Rehearsal
+
+_SHOWN = 600  # characters
+
+
+def result_mismatch(expect: JsonObject, text: str, is_error: bool) -> tuple[str, str] | None:
+    """What was expected and what happened, if they differ."""
+    unmet = list(_unmet(expect, text, is_error))
+    return (" and ".join(unmet), f"{'the error ' * is_error}{_shown(text)}") if unmet else None
+
+
+def _unmet(expect: JsonObject, text: str, is_error: bool) -> Iterator[str]:
+    error = expect.get("error", False)
+    if isinstance(error, str):
+        if not (is_error and error in text):
+            yield f"an error that holds {_shown(error)}"
+    elif error != is_error:
+        yield "an error" if error else "no error"
+    parts = expect.get("contains", [])
+    for part in [parts] if isinstance(parts, str) else parts:
+        if part not in text:
+            yield f"a result that holds {_shown(part)}"
+    if "matches" in expect:
+        yield from _unmatched(expect["matches"], text)
+    if "equals" in expect and not _equals(expect["equals"], text):
+        yield f"exactly {_shown(expect['equals'])}"
+
+
+def _unmatched(pattern: str, text: str) -> Iterator[str]:
+    wanted = f"a result that matches /{pattern}/"
+    if problem := patterns.python_problem(pattern):
+        yield f"{wanted}, which is no regular expression ({problem})"
+        return
+    try:
+        with limited((pattern, text)):
+            found = patterns.python_matches(pattern, text)
+    except TooSlow as error:
+        found, wanted = False, f"{wanted}, but {error}"
+    if not found:
+        yield wanted
+
+
+def _equals(expected: Any, text: str) -> bool:
+    if isinstance(expected, str):
+        return expected.rstrip("\n") == text.rstrip("\n")  # `echo` and YAML's | each add one
+    try:
+        return _same(expected, json.loads(text), subset=False)
+    except ValueError:
+        return False
+
+
+def choice_mismatch(expect: JsonObject, name: str, rehearsal: Rehearsal) -> tuple[str, str] | None:
+    own = [call for call in rehearsal.calls if call.name == name]
+    if expect.get("called") is False:
+        wanted, passed = f"no call to {name}", not (own or rehearsal.failure)
+    else:
+        wanted = f"a call to {name}" + (f" with {_shown(expect['args'])}" if "args" in expect else "")
+        passed = any(
+            call.status == "ok" and _same(expect.get("args", {}), call.arguments, subset=True) for call in own
+        )
+    return None if passed else (wanted, _account(rehearsal))
+
+
+def _account(rehearsal: Rehearsal) -> str:
+    calls = [
+        f"a call to {call.name} with {_shown(call.arguments)}"
+        + (f" ({call.result})" if call.status != "ok" else "")
+        for call in rehearsal.calls
+    ]
+    if calls or not rehearsal.failure:
+        return "; ".join(calls) or f"no call, and the answer {_shown(rehearsal.text)}"
+    return rehearsal.failure.message
+
+
+def _same(expected: Any, actual: Any, subset: bool) -> bool:
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        has_keys = expected.keys() <= actual.keys() if subset else expected.keys() == actual.keys()
+        return has_keys and all(_same(value, actual[name], subset) for name, value in expected.items())
+    if isinstance(expected, list) and isinstance(actual, list):
+        return len(expected) == len(actual) and all(
+            _same(*pair, subset) for pair in zip(expected, actual, strict=True)
+        )
+    return bool(expected == actual) and isinstance(expected, bool) == isinstance(actual, bool)
+
+
+def _shown(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _SHOWN else f"{text[: _SHOWN // 2]} … {text[-_SHOWN // 2 :]}"

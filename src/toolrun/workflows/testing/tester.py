@@ -1,0 +1,146 @@
+"""Running the `tests:` of tool files."""
+
+import json
+import random
+import time
+from collections.abc import Callable, Sequence
+from itertools import groupby, product
+from typing import NamedTuple
+
+from toolrun.core.errors import StaleRecording, ToolrunError
+from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import Usage
+from toolrun.core.tool import Tool, ToolTest
+from toolrun.model.client import Model, Rules
+from toolrun.tools.toolbox import Refused, Toolbox
+from toolrun.workflows.dry_run import StandIns, rehearse
+from toolrun.workflows.pool import work_through
+from toolrun.workflows.testing.expectations import choice_mismatch, result_mismatch
+
+
+class Case(NamedTuple):
+    tool: Tool
+    test: ToolTest
+
+    @property
+    def name(self) -> str:
+        given = self.test.args if self.test.prompt is None else self.test.prompt
+        return f"{self.tool.name} {json.dumps(given, ensure_ascii=False)}"
+
+    @property
+    def location(self) -> str:
+        return f"{self.tool.path}:{self.test.line}"
+
+
+class Contestant(NamedTuple):
+    """A model, and how many tools it is offered: all of them, if None."""
+
+    label: str
+    model: Model
+    tool_count: int | None = None
+
+
+class Verdict:
+    """All the runs of one test, with one contestant if it is a prompt test."""
+
+    def __init__(self, case: Case, contestant: Contestant | None = None) -> None:
+        self.case, self.contestant = case, contestant
+        self.runs = 0
+        self.failures: list[tuple[str, str]] = []  # what was expected, and what happened
+        self.usage = Usage()
+        self.seconds = 0.0
+
+    @property
+    def passes(self) -> int:
+        return self.runs - len(self.failures)
+
+    def passed(self, min_pass: float) -> bool:
+        return self.passes / self.runs >= (min_pass if self.contestant else 1) - 1e-9
+
+
+class _Run(NamedTuple):
+    verdict: Verdict
+    mismatch: tuple[str, str] | None
+    seconds: float
+    usage: Usage = Usage()
+    notices: Sequence[str] = ()
+
+
+class Tester:
+    """`progress` is told of each run as it ends: whether it passed, its usage, and any warnings."""
+
+    def __init__(
+        self, toolbox: Toolbox, jobs: int, progress: Callable[[bool, Usage, Sequence[str]], None]
+    ) -> None:
+        self._toolbox, self._jobs, self._progress = toolbox, jobs, progress
+        tools, stand_ins = list(toolbox.tools.values()), StandIns(toolbox.secrets)
+        self._all_tools = Toolbox(tools, stand_ins, toolbox.secrets, toolbox.only, toolbox.bind)
+        self._reached: set[Model] = set()
+
+    def run_handlers(self, cases: Sequence[Case]) -> list[Verdict]:
+        """In the files' order. As in a reply, only neighbours that change nothing run together."""
+        verdicts = [Verdict(case) for case in cases]
+        for read_only, group in groupby(
+            verdicts, lambda v: bool(v.case.tool.handler and v.case.tool.handler.read_only)
+        ):
+            neighbours = list(group)
+            work_through(
+                neighbours,
+                self._run_handler,
+                self._count,
+                min(self._jobs if read_only else 1, len(neighbours)),
+            )
+        return verdicts
+
+    def ask_models(
+        self, cases: Sequence[Case], contestants: Sequence[Contestant], repeat: int, rules: Rules
+    ) -> list[Verdict]:
+        verdicts = [Verdict(case, contestant) for case, contestant in product(cases, contestants)]
+        runs = (verdict for verdict in verdicts for _ in range(repeat))
+        work_through(runs, lambda verdict: self._ask(verdict, rules), self._count, self._jobs)
+        return verdicts
+
+    def _count(self, run: _Run) -> None:
+        verdict = run.verdict
+        verdict.runs += 1
+        verdict.failures += [run.mismatch] if run.mismatch else []
+        verdict.usage, verdict.seconds = verdict.usage.plus(run.usage), verdict.seconds + run.seconds
+        self._progress(run.mismatch is None, run.usage, run.notices)
+
+    def _run_handler(self, verdict: Verdict) -> _Run:
+        (tool, test), began = verdict.case, time.monotonic()
+        assert tool.handler
+        handler = tool.handler._replace(
+            cwd=test.cwd or tool.handler.cwd, env={**tool.handler.env, **test.env}
+        )
+        try:
+            arguments = self._toolbox.check(tool, json.dumps(test.args))
+        except Refused as refusal:
+            text, is_error = f"{tool.name} was not run: {refusal}", True
+        else:
+            output = self._toolbox.handlers.run(
+                tool._replace(handler=handler), arguments, max_output=MAX_INPUT_BYTES
+            )
+            text, is_error = output.text, output.is_error
+        return _Run(verdict, result_mismatch(test.expect, text, is_error), time.monotonic() - began)
+
+    def _ask(self, verdict: Verdict, rules: Rules) -> _Run:
+        (tool, test), contestant, began = verdict.case, verdict.contestant, time.monotonic()
+        assert contestant and test.prompt is not None
+        rehearsal = rehearse(contestant.model, self._offered(tool, contestant.tool_count), test.prompt, rules)
+        if not rehearsal.unreachable:
+            self._reached.add(contestant.model)
+        elif contestant.model not in self._reached or isinstance(rehearsal.failure, StaleRecording):
+            # An endpoint that has never answered, like a stale recording, says nothing about the tools.
+            assert isinstance(rehearsal.failure, ToolrunError)
+            raise rehearsal.failure
+        mismatch = choice_mismatch(test.expect, tool.name, rehearsal)
+        return _Run(verdict, mismatch, time.monotonic() - began, rehearsal.usage, rehearsal.notices)
+
+    def _offered(self, tested: Tool, count: int | None) -> Toolbox:
+        """The tested tool among others. The draw is seeded, and a larger count adds to a smaller one's."""
+        if count is None:
+            return self._all_tools
+        others = sorted(self._toolbox.allowed - {tested.name})
+        random.Random(tested.name).shuffle(others)
+        return self._all_tools.subset({tested.name, *others[: count - 1]})
