@@ -4,7 +4,7 @@
 
 CORPUS is a folder with tools.jsonl (id, name, description, parameters) and queries.jsonl (query, tool_id).
 The queries are halved by tool name, so that no tool is asked for in both halves. `--tune` compares
-settings on the first half only; the second is for reporting.
+tuning on the first half only; the second is for reporting.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import zlib
 from pathlib import Path
 
 from toolrun.core.tool import Tool
-from toolrun.tools.search import SearchIndex, Settings
+from toolrun.tools.search import SearchIndex, Tuning
 
 
 def read_lines(path):
@@ -41,10 +41,10 @@ def hit_rate(index, queries, limit=5):
 
 
 def tune(tools, queries):
-    grid = itertools.starmap(Settings, itertools.product((1.2, 2.0), (0.5, 0.75, 0.9), (1, 2, 3), (5, 6, 8)))
-    rates = {settings: hit_rate(SearchIndex(tools, settings), queries) for settings in grid}
-    for settings in sorted(rates, key=rates.get, reverse=True)[:10]:
-        print(f"{rates[settings]:.1%}  {settings}")
+    grid = itertools.starmap(Tuning, itertools.product((1.2, 2.0), (0.5, 0.75, 0.9), (1, 2, 3), (5, 6, 8)))
+    rates = {tuning: hit_rate(SearchIndex(tools, tuning), queries) for tuning in grid}
+    for tuning in sorted(rates, key=rates.get, reverse=True)[:10]:
+        print(f"{rates[tuning]:.1%}  {tuning}")
 
 
 def report(tools, tuning, held_out):

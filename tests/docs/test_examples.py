@@ -11,7 +11,7 @@ import yaml
 from support.manual import FENCE, PAGES, ROOT, blocks, code_in, read
 
 from toolrun.cli.app import app
-from toolrun.config import check_file
+from toolrun.config.file import check_file
 from toolrun.lint import validate
 from toolrun.model.output_schema import OutputSchema
 

@@ -8,9 +8,10 @@ from support.calls import results
 from support.cli import eventually
 from support.server import call
 
+from toolrun.core.cancel import Cancel
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.handlers import Cancel, Handlers
+from toolrun.handlers.runner import Handlers
 
 DETACHED = 'python -c \'import os, time; os.setsid(); open("detached", "w"); time.sleep(600)\''
 

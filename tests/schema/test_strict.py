@@ -9,7 +9,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from toolrun.schema.arguments import ArgumentChecker, BadArguments
-from toolrun.schema.strict.rewrite import AnthropicBudget, NotStrict, rewrite
+from toolrun.schema.strict.dialects import AnthropicBudget
+from toolrun.schema.strict.rewrite import NotStrict, rewrite
 from toolrun.schema.walk import without_keywords
 
 STRING, INTEGER, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}

@@ -6,12 +6,12 @@ from typing import Any
 
 from toolrun.agent.history import OUTCOME_UNKNOWN, History
 from toolrun.agent.loop import run_loop
-from toolrun.agent.scheduler import Schedule, result_event
+from toolrun.agent.scheduler import CallScheduler, result_event
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import CallResult, CallStarted, Event, Finished, Retry, TurnStarted
 from toolrun.core.messages import Message
-from toolrun.model.client import Dialogue, Model, Rules
-from toolrun.model.tool_adapter import MODES
+from toolrun.core.names import MODES
+from toolrun.model.client import Model, ModelClient, RunOptions
 from toolrun.tools.approval import Approvals
 from toolrun.tools.toolbox import Toolbox
 
@@ -22,7 +22,7 @@ class Agent:
     """Any attribute may be replaced between two runs."""
 
     def __init__(
-        self, model: Model, toolbox: Toolbox, history: History, approvals: Approvals, rules: Rules
+        self, model: Model, toolbox: Toolbox, history: History, approvals: Approvals, rules: RunOptions
     ) -> None:
         self.model, self.toolbox, self.history = model, toolbox, history
         self.approvals, self.rules = approvals, rules
@@ -41,7 +41,7 @@ class Agent:
         self.model.offer(self.toolbox, self.rules.choice).specs()
 
     def change(
-        self, *, model: Model | None = None, toolbox: Toolbox | None = None, rules: Rules | None = None
+        self, *, model: Model | None = None, toolbox: Toolbox | None = None, rules: RunOptions | None = None
     ) -> None:
         """Replace some parts. If `check` refuses the outcome, the old ones stay."""
         trial = Agent(
@@ -55,7 +55,7 @@ class Agent:
 
         A failure or a signal is not raised, but returned. The caller passes that last event on.
         """
-        dialogue = Dialogue(self.model, self.toolbox, self.history, self.rules)
+        dialogue = ModelClient(self.model, self.toolbox, self.history, self.rules)
         tally, answer, self.failure = _Tally(), None, None
         try:
             with closing(self._events(dialogue, prompt)) as events:
@@ -75,7 +75,7 @@ class Agent:
             return finished._replace(exit_code=ExitCode.FAULTS, error=f"the last call to {failed} failed")
         return finished
 
-    def _events(self, dialogue: Dialogue, prompt: Message | None) -> Generator[Event, None, Any]:
+    def _events(self, dialogue: ModelClient, prompt: Message | None) -> Generator[Event, None, Any]:
         history, choice = self.history, self.rules.choice
         history.settle("interrupted", OUTCOME_UNKNOWN)
         if prompt:
@@ -86,7 +86,7 @@ class Agent:
             choice = "auto"  # the request that it binds is over
         if history.held_calls:
             history.reopen()
-            with Schedule(0, dialogue, self.approvals, choice) as schedule:
+            with CallScheduler(0, dialogue, self.approvals, choice) as schedule:
                 for call in (held := history.open_calls):
                     yield CallStarted(0, call.id, call.name)
                 yield from schedule.run(held)

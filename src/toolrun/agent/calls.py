@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from toolrun.core.errors import did_you_mean
+from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject
+from toolrun.core.names import MODES
 from toolrun.core.tool import Tool
-from toolrun.model.tool_adapter import MODES, Offer
-from toolrun.model.wire.reader import parsed_arguments
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.tools.toolbox import BadCall, Refused
 
 _LISTED_TOOLS = 30
@@ -35,7 +36,7 @@ class CheckedCall(NamedTuple):
         return "parallel" if self.tool.handler and self.tool.handler.parallel else None
 
 
-def check_call(call: Call, offer: Offer, choice: str, loaded: Iterable[str]) -> CheckedCall:
+def check_call(call: Call, offer: ToolAdapter, choice: str, loaded: Iterable[str]) -> CheckedCall:
     """Raises Refused. Servers may ignore the choice, the allowed tools and the schema, so none is trusted."""
     toolbox = offer.toolbox
     tool = toolbox.tools.get(call.name.partition(".")[0]) if call.remote else offer.find(call.name)

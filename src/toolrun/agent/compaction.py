@@ -4,7 +4,7 @@ from toolrun.agent.agent import Agent, Listener
 from toolrun.agent.history import History
 from toolrun.core.errors import ContextOverflow, UsageError
 from toolrun.core.messages import Message, Usage
-from toolrun.model.client import Rules
+from toolrun.model.client import RunOptions
 from toolrun.tools.approval import Approvals
 
 _REQUEST = (
@@ -48,7 +48,7 @@ def _progress(messages: list[Message]) -> list[Message]:
 
 
 def _summarise(agent: Agent, transcript: str, listener: Listener) -> tuple[str, Usage]:
-    writer = Agent(agent.model, agent.toolbox.subset(()), History(), Approvals(), Rules(max_turns=2))
+    writer = Agent(agent.model, agent.toolbox.subset(()), History(), Approvals(), RunOptions(max_turns=2))
     finished = writer.run(Message("user", _REQUEST + transcript, automatic=True), listener)
     agent.history.spend(finished.usage)
     # The usual reason to compact is that the whole no longer fits.

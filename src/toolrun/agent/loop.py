@@ -4,26 +4,27 @@ import re
 from collections.abc import Generator
 from typing import Any
 
-from toolrun.agent.scheduler import Schedule
+from toolrun.agent.scheduler import CallScheduler
 from toolrun.core.errors import ContextOverflow, EndpointError, Incomplete, ToolrunError, TurnLimit
 from toolrun.core.events import Event, TurnFinished, TurnStarted
 from toolrun.core.messages import Message
-from toolrun.model.client import Dialogue
-from toolrun.model.output_schema import Mismatch
-from toolrun.model.tool_adapter import MODES, Offer
+from toolrun.core.names import MODES
+from toolrun.model.client import ModelClient
+from toolrun.model.output_schema import InvalidAnswer
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire.reader import Reply
 from toolrun.tools.approval import Approvals
 
 _MARKUP = r"<tool_call>\s*([{<]|[\w.-]+\s*<)|<function=|\[TOOL_CALLS\]|<\|tool_calls?_"
 
 
-def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator[Event, None, Any]:
+def run_loop(dialogue: ModelClient, approvals: Approvals, choice: str) -> Generator[Event, None, Any]:
     """Returns the answer. `choice` is for the first request; after it, only "none" still holds."""
     history, rules = dialogue.history, dialogue.rules
     corrected = False
     for turn in range(1, rules.max_turns + 1):
         yield TurnStarted(turn)
-        with Schedule(turn, dialogue, approvals, choice) as schedule:
+        with CallScheduler(turn, dialogue, approvals, choice) as schedule:
             reply = yield from schedule.watch(dialogue.ask(turn, choice))
             calls = reply.message.calls
             if fault := _fault(reply, dialogue):
@@ -40,7 +41,7 @@ def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator
             continue
         try:
             return rules.output_schema.parse(reply.answer) if rules.output_schema else reply.answer
-        except Mismatch as mismatch:
+        except InvalidAnswer as mismatch:
             request = f"That answer does not match the schema: {mismatch}. Give only the corrected JSON."
             history.add(Message("user", request, automatic=True))
             if corrected:
@@ -51,7 +52,7 @@ def run_loop(dialogue: Dialogue, approvals: Approvals, choice: str) -> Generator
     )
 
 
-def _fault(reply: Reply, dialogue: Dialogue) -> ToolrunError | None:
+def _fault(reply: Reply, dialogue: ModelClient) -> ToolrunError | None:
     """Why nothing in this reply may be run or taken as the answer."""
     match reply.ending:
         case "token_limit":
@@ -74,7 +75,7 @@ def _fault(reply: Reply, dialogue: Dialogue) -> ToolrunError | None:
     return None
 
 
-def _is_unparsed_call(answer: str, offer: Offer) -> bool:
+def _is_unparsed_call(answer: str, offer: ToolAdapter) -> bool:
     """The whole text is a call's markup, or it ends with one that names a tool of this run."""
     if offer.toolbox.tools and answer[0] in "<[" and re.match(_MARKUP, answer):
         return True
@@ -82,7 +83,7 @@ def _is_unparsed_call(answer: str, offer: Offer) -> bool:
     return any(offer.tool_name("", name) for name in re.findall(r'(?:"name":\s*"|function=)([\w.-]+)', last))
 
 
-def _keep_unusable(reply: Reply, dialogue: Dialogue) -> None:
+def _keep_unusable(reply: Reply, dialogue: ModelClient) -> None:
     """What was cut off stays, so that the model can be asked to go on. A refusal would only breed more."""
     message, history = reply.message, dialogue.history
     if reply.ending in ("token_limit", "context_limit") and (message.text or message.calls or reply.builtins):

@@ -11,14 +11,16 @@ from queue import SimpleQueue
 from typing import Self
 
 from toolrun.agent.calls import CheckedCall, check_call
-from toolrun.cli.signals import next_from
 from toolrun.core import background, events
+from toolrun.core.background import next_from
+from toolrun.core.cancel import Cancel
 from toolrun.core.errors import ApprovalNeeded, ResourceError
 from toolrun.core.events import CallDelta, CallResult, CallStarted, Event, Retry
+from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, Result, Status
-from toolrun.handlers import Cancel, Output
-from toolrun.model.client import Dialogue
-from toolrun.model.wire.reader import Reply, join, parsed_arguments
+from toolrun.handlers.job import Output
+from toolrun.model.client import ModelClient
+from toolrun.model.wire.reader import Reply, join
 from toolrun.tools.approval import Approvals
 from toolrun.tools.toolbox import BrokenTool, Refused
 
@@ -41,10 +43,10 @@ class _Job:
         self.future: futures.Future[None] | None = None
 
 
-class Schedule:
+class CallScheduler:
     """Leaving the `with` block stops what still runs, and gives every open call its result."""
 
-    def __init__(self, turn: int, dialogue: Dialogue, approvals: Approvals, choice: str) -> None:
+    def __init__(self, turn: int, dialogue: ModelClient, approvals: Approvals, choice: str) -> None:
         self._turn, self._dialogue, self._approvals, self._choice = turn, dialogue, approvals, choice
         self._history = dialogue.history
         self._capacity = MAX_TOGETHER if dialogue.rules.parallel else 1

@@ -18,7 +18,7 @@ from toolrun.core.errors import ExitCode, Stopped, UsageError
 from toolrun.core.events import Event, Finished, Notice, Retry
 from toolrun.core.messages import Attachment, Message
 from toolrun.core.secrets import Secrets
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.runtime.connector import Connector, rules_for
 from toolrun.ui import jsonl
 from toolrun.ui.progress import Meter

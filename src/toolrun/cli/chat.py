@@ -14,7 +14,7 @@ from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, Options, takes
 from toolrun.cli.output import print_json, report, say
-from toolrun.cli.workspace import Workspace
+from toolrun.cli.workspace import CliSession
 from toolrun.core import attachments
 from toolrun.core.errors import Stopped, ToolrunError, UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES
@@ -37,7 +37,7 @@ def chat(
     """
     if "-" in (options.attach or ()):
         raise UsageError("chat reads its prompts from stdin, so -a - cannot", "attach a file, or use `once`")
-    with Workspace(options, "chat") as workspace:
+    with CliSession(options, "chat") as workspace:
         talk = Chat(workspace, interactive=os.isatty(0))
         talk.attached = [attachments.load(path) for path in options.attach or ()]
         commands = Commands(talk)

@@ -13,8 +13,7 @@ from toolrun.cli.output import say
 from toolrun.cli.setup import tool_paths
 from toolrun.core import attachments, urls
 from toolrun.core.errors import UsageError, did_you_mean
-from toolrun.model.tool_adapter import MODES
-from toolrun.tools.approval import matches
+from toolrun.core.names import MODES, matches
 from toolrun.ui.summary import count, shorten, tokens
 
 _HELP = {

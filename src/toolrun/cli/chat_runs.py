@@ -7,7 +7,7 @@ from toolrun.cli.once import print_answer
 from toolrun.cli.output import print_event, report_failure, say
 from toolrun.cli.prompt import compose
 from toolrun.cli.signals import time_limit
-from toolrun.cli.workspace import Workspace
+from toolrun.cli.workspace import CliSession
 from toolrun.core.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
 from toolrun.core.events import Finished
 from toolrun.core.messages import Attachment, Message
@@ -22,7 +22,7 @@ _WAYS_ON = {
 
 
 class Chat:
-    def __init__(self, workspace: Workspace, *, interactive: bool) -> None:
+    def __init__(self, workspace: CliSession, *, interactive: bool) -> None:
         self.workspace, self.interactive = workspace, interactive
         self.options = workspace.options
         self.attached: list[str | Attachment] = []  # for the next prompt

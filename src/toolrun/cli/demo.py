@@ -21,9 +21,9 @@ from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import resolve
 from toolrun.core.messages import Message
 from toolrun.core.secrets import Secrets
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.importer import examples
-from toolrun.model.client import Model, Rules
+from toolrun.model.client import Model, RunOptions
 from toolrun.model.recording.replay import Replay
 from toolrun.toolfile.load import load_tools
 from toolrun.tools.approval import Approvals
@@ -60,7 +60,9 @@ def demo(options: Options) -> None:
         shutil.copy(examples.tools_folder() / "_samples/shopping.txt", os.curdir)
         tools = load_tools([str(examples.tools_folder())])
         toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets, warn)), secrets, only=_TOOLS)
-        agent = Agent(Model(settings, replay, replay=replay), toolbox, History(), Approvals(_TOOLS), Rules())
+        agent = Agent(
+            Model(settings, replay, replay=replay), toolbox, History(), Approvals(_TOOLS), RunOptions()
+        )
         view = stack.enter_context(open_view(quiet=False, show_answer=os.isatty(1) and not options.json))
         view(finished := agent.run(Message("user", _PROMPT), view))
     print_outcome(finished, options, view)

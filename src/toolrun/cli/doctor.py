@@ -13,7 +13,7 @@ from toolrun.cli.options import ENDPOINT, Options, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.setup import layers_for, tool_paths
 from toolrun.cli.signals import time_limit
-from toolrun.config import default_path
+from toolrun.config.file import default_path
 from toolrun.config.layers import Layers
 from toolrun.config.settings import VENDORS, Credentials, Settings, endpoint_of
 from toolrun.core import urls

@@ -27,7 +27,7 @@ def init(
 ) -> None:
     """Write the example tools into tools.d, and trust that folder if it is new. No file is overwritten."""
     if config:
-        from toolrun.config import default_path
+        from toolrun.config.file import default_path
 
         # Private, since people go on to put headers with keys into it.
         show_outcomes(

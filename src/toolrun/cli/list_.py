@@ -12,7 +12,7 @@ from toolrun.cli.show import SHAPING, open_offer, wire_json
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
-from toolrun.model.tool_adapter import Offer, estimate_tokens
+from toolrun.model.tool_adapter import ToolAdapter, estimate_tokens
 from toolrun.ui.text import clean
 
 app = typer.Typer(add_completion=False)
@@ -38,7 +38,7 @@ def list_tools(options: Options) -> None:
         say("there are no tools; `toolrun init` writes some, and -t names others")
 
 
-def _row(offer: Offer, tool: Tool, options: Options) -> JsonObject:
+def _row(offer: ToolAdapter, tool: Tool, options: Options) -> JsonObject:
     handler = tool.handler
     try:
         definition = wire_json(offer, [tool], options)[0]

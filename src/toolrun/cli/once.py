@@ -10,7 +10,7 @@ from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, PROMPT, SESSIONS, TOO
 from toolrun.cli.output import print_event, print_json, print_text, report_failure
 from toolrun.cli.prompt import read_prompt
 from toolrun.cli.signals import time_limit
-from toolrun.cli.workspace import Workspace
+from toolrun.cli.workspace import CliSession
 from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.events import Finished
 from toolrun.ui import jsonl
@@ -33,7 +33,7 @@ def once(
     With -c or --resume and no prompt, a run that stopped early goes on from where it was.
     """
     on_screen = sys.stdout.isatty()
-    with time_limit(options.timeout), Workspace(options, "once") as workspace:
+    with time_limit(options.timeout), CliSession(options, "once") as workspace:
         message = read_prompt(prompt, options)
         if not (message or workspace.agent.history.unfinished):
             raise UsageError("the prompt is empty", 'give it as an argument, toolrun once "...", or on stdin')

@@ -11,14 +11,15 @@ from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import credential_variables, key_variables
 from toolrun.core.diagnostics import escaped
 from toolrun.core.errors import UsageError
+from toolrun.core.names import may_match_in, unflattened
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.runtime.trust import TrustList, protected_paths
 from toolrun.schema.assignments import split_assignments
 from toolrun.toolfile.inventory import Inventory, inventory
 from toolrun.toolfile.load import load_files, load_tools
-from toolrun.tools.approval import Approvals, Ask, may_match_in
+from toolrun.tools.approval import Approvals, Ask
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.summary import count
 
@@ -78,7 +79,7 @@ def load_toolbox(
     secrets.environ["TOOL_PROTECTED"] = "\n".join(
         protected_paths([*_loaded_unasked(layers), *inherited], tools)
     )
-    wanted = [needed.replace("__", ".", 1), needed] if needed else only
+    wanted = [unflattened(needed), needed] if needed else only
     tools = [
         tool for tool in tools if tool.kind != "server" or wanted is None or may_match_in(tool.name, wanted)
     ]

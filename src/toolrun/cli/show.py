@@ -14,7 +14,7 @@ from toolrun.config.settings import resolve
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
 from toolrun.model.client import features_of
-from toolrun.model.tool_adapter import Offer
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
 from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
@@ -48,20 +48,20 @@ def show(
             say(f"{tool.name} is deferred: it is sent only after a search has found it")
 
 
-def open_offer(options: Options, stack: ExitStack, needed: str | None = None) -> Offer:
+def open_offer(options: Options, stack: ExitStack, needed: str | None = None) -> ToolAdapter:
     """The tools as the configured endpoint would get them. No model and no key are needed."""
     settings = resolve(layers_for(options))
-    return Offer(open_toolbox(options, stack, needed), load_wire(settings.api), features_of(settings))
+    return ToolAdapter(open_toolbox(options, stack, needed), load_wire(settings.api), features_of(settings))
 
 
-def wire_json(offer: Offer, tools: list[Tool], options: Options) -> list[JsonObject]:
+def wire_json(offer: ToolAdapter, tools: list[Tool], options: Options) -> list[JsonObject]:
     specs = [offer.spec(tool) for tool in tools]
     definitions = offer.wire.tools(specs, not options.no_stream, offer.features)
     # A deferred tool brings the provider's search tool along.
     return definitions[:-1] if any(spec.deferred for spec in specs) else definitions
 
 
-def _why_not_strict(offer: Offer, tool: Tool) -> str | None:
+def _why_not_strict(offer: ToolAdapter, tool: Tool) -> str | None:
     if tool.kind != "function" or tool.strict is False:
         return None
     try:

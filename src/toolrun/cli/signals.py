@@ -6,12 +6,9 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from queue import Empty, SimpleQueue
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from toolrun.core.errors import ExitCode, Stopped
-
-Item = TypeVar("Item")
 
 _MESSAGES = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "hung up"}
 
@@ -65,13 +62,6 @@ def _cut_off_stalled_readers(stop: Stopped) -> None:
                     with suppress(OSError):
                         signal.pthread_kill(thread.ident or 0, _NUDGE)
         time.sleep(0.1)
-
-
-def next_from(queue: SimpleQueue[Item]) -> Item:
-    """`queue.get()`, but a signal ends the wait even if the system hands it to another thread."""
-    while True:
-        with suppress(Empty):
-            return queue.get(timeout=0.1)
 
 
 @contextmanager

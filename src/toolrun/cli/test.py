@@ -20,8 +20,8 @@ from toolrun.core.messages import Usage
 from toolrun.runtime.connector import Connector, rules_for
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.progress import Meter
-from toolrun.ui.test_report import Report
-from toolrun.workflows.testing.tester import Case, Contestant, Tester
+from toolrun.ui.test_report import TestReport
+from toolrun.workflows.testing.tester import Case, ModelUnderTest, Tester
 
 app = typer.Typer(add_completion=False)
 _ASKING = "Prompt tests"
@@ -108,9 +108,11 @@ def test(
         cases = _select(toolbox, paths, keyword)
         offline = [case for case in cases if case.test.prompt is None]
         asking = [case for case in cases if case.test.prompt is not None] if prompts else []
-        contestants = _contestants(options, stack, toolbox, profiles, models, tool_count) if asking else []
+        tested_models = (
+            _tested_models(options, stack, toolbox, profiles, models, tool_count) if asking else []
+        )
         meter = stack.enter_context(
-            Meter(len(offline) + len(asking) * len(contestants) * repeat, options.quiet)
+            Meter(len(offline) + len(asking) * len(tested_models) * repeat, options.quiet)
         )
 
         def progress(passed: bool, usage: Usage, notices: Sequence[str]) -> None:
@@ -121,8 +123,8 @@ def test(
         # A recording is a sequence, so its requests have to come in one order.
         tester = Tester(toolbox, 1 if options.record or options.replay else jobs, progress)
         verdicts = tester.run_handlers(offline)
-        verdicts += tester.ask_models(asking, contestants, repeat, rules_for(options, layers_for(options)))
-    report = Report(verdicts, rate, skipped=len(cases) - len(offline) - len(asking))
+        verdicts += tester.ask_models(asking, tested_models, repeat, rules_for(options, layers_for(options)))
+    report = TestReport(verdicts, rate, skipped=len(cases) - len(offline) - len(asking))
     if options.json:
         print_json(report.document())
     else:
@@ -161,24 +163,24 @@ def _select(toolbox: Toolbox, paths: list[str] | None, keyword: str | None) -> l
     return cases
 
 
-def _contestants(
+def _tested_models(
     options: Options,
     stack: ExitStack,
     toolbox: Toolbox,
     profiles: list[str] | None,
     models: list[str] | None,
     tool_count: str | None,
-) -> list[Contestant]:
+) -> list[ModelUnderTest]:
     if len(profiles or ()) > 1 and (options.record or options.replay):
         raise UsageError("a recording is of one endpoint, so it cannot go with several profiles")
     counts = _counts(tool_count, len(toolbox.allowed)) if tool_count else [None]
-    connector, contestants = Connector(options, stack, toolbox.secrets, say), []
+    connector, tested_models = Connector(options, stack, toolbox.secrets, say), []
     for profile, name in product(dict.fromkeys(profiles or [""]), dict.fromkeys(models or [""])):
         model = connector.connect(layers_for(options._replace(profile=profile or None, model=name or None)))
         model.offer(toolbox, "auto").specs()
         label = " ".join(filter(None, [profile, name])) or model.settings.model
-        contestants += [Contestant(label, model, count) for count in counts]
-    return contestants
+        tested_models += [ModelUnderTest(label, model, count) for count in counts]
+    return tested_models
 
 
 def _counts(text: str, available: int) -> list[int | None]:

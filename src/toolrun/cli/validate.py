@@ -64,7 +64,7 @@ def validate(
 
 
 def _check_config(path: str) -> list[Diagnostic]:
-    from toolrun.config import check_file
+    from toolrun.config.file import check_file
 
     if not os.path.lexists(path):
         raise UsageError(f"there is no configuration file {path}")

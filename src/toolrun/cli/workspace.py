@@ -14,14 +14,14 @@ from toolrun.core.errors import UsageError
 from toolrun.core.events import Event, Finished
 from toolrun.core.messages import JsonObject, Message
 from toolrun.core.secrets import Secrets
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.runtime.connector import Connector, rules_for
 from toolrun.runtime.resuming import resumed_layers, settings_to_keep
 from toolrun.tools.approval import Answer
 from toolrun.ui.view import View
 
 
-class Workspace(ExitStack):
+class CliSession(ExitStack):
     """Entering it checks the configuration and loads the tools. Leaving it stops all that they started."""
 
     agent: Agent

@@ -12,8 +12,9 @@ from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.folders import config_folder
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import looks_generated, looks_secret
-from toolrun.model.wire import PATHS
-from toolrun.toolfile.fileformat import (
+from toolrun.core.urls import PATHS
+from toolrun.yamlfile import Place
+from toolrun.yamlfile.keys import (
     COUNT,
     FLAG,
     MAPPING,
@@ -22,11 +23,11 @@ from toolrun.toolfile.fileformat import (
     TEXT_BY_NAME,
     TEXTS,
     Key,
+    Keys,
     Kind,
-    Mismatch,
-    read_keys,
+    WrongKind,
+    read_mapping,
 )
-from toolrun.yamlfile import Place
 
 NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")
 # toolrun builds these from its own settings, the conversation and the tool files.
@@ -97,12 +98,10 @@ def _section(section: Any, keys: dict[str, Key], place: Place) -> JsonObject:
     if not isinstance(section, dict):
         place.refuse('expected settings, one "name: value" a line', "config")
         return {}
-    for name in section.keys() - keys.keys():
-        place.at(name).refuse(_unknown(name, keys), "unknown-key", key=True)
-    return read_keys({name: value for name, value in section.items() if name in keys}, keys, place)
+    return read_mapping(section, keys, place, _unknown)
 
 
-def _unknown(name: str, keys: dict[str, Key]) -> str:
+def _unknown(name: str, keys: Keys) -> str:
     if not re.fullmatch(r"[\w-]+", name) or looks_generated(name):
         return 'this is no setting; write "name: value", with a space after the colon'
     if looks_secret(name, "") and not re.search("(?i)^max|env$", name):  # unless it is max_token or key_env
@@ -114,7 +113,7 @@ def _unknown(name: str, keys: dict[str, Key]) -> str:
 def _number(expected: str, accepts: Callable[[Any], bool]) -> Kind:
     def convert(value: Any, place: Place) -> Any:
         if type(value) not in (int, float) or not accepts(value):
-            raise Mismatch
+            raise WrongKind
         return value
 
     return Kind(expected, {}, convert)

@@ -8,7 +8,7 @@ from toolrun.config import file
 from toolrun.core import urls
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.messages import JsonObject
-from toolrun.model.wire import PATHS
+from toolrun.core.urls import PATHS
 
 _FLAGS = "the command line"
 _VARIABLES = {

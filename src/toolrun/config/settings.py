@@ -19,7 +19,7 @@ class Vendor(NamedTuple):
     key_variable: str
     url_variable: str
     native: tuple[str, ...]
-    habits: tuple[str, ...]  # optional fields that only this host is known to take
+    optional_fields: tuple[str, ...]  # those that only this host is known to take
 
 
 OPENAI = Vendor(
@@ -29,7 +29,7 @@ OPENAI = Vendor(
     key_variable="OPENAI_API_KEY",
     url_variable="OPENAI_BASE_URL",
     native=NATIVE,
-    habits=("prompt_cache_key", "max_completion_tokens", "output_schema_with_tools"),
+    optional_fields=("prompt_cache_key", "max_completion_tokens", "output_schema_with_tools"),
 )
 ANTHROPIC = Vendor(
     url="https://api.anthropic.com",
@@ -38,7 +38,7 @@ ANTHROPIC = Vendor(
     key_variable="ANTHROPIC_API_KEY",
     url_variable="ANTHROPIC_BASE_URL",
     native=("tool_search",),
-    habits=("cache_control", "output_schema_with_tools"),
+    optional_fields=("cache_control", "output_schema_with_tools"),
 )
 VENDORS = (OPENAI, ANTHROPIC)
 

@@ -73,6 +73,10 @@ class ApprovalNeeded(ToolrunError):
         super().__init__(message, f"allow it with --approve {tool}")
 
 
+class HandlerFailed(Exception):
+    """What went wrong, worded for the model. The handler's output so far goes below it."""
+
+
 class Stopped(KeyboardInterrupt):
     """Raised in the main thread, wherever it is, by a signal or by `--timeout`."""
 

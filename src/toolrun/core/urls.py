@@ -4,7 +4,9 @@ import re
 from urllib.parse import urlsplit, urlunsplit
 
 from toolrun.core.errors import UsageError
-from toolrun.model.wire import PATHS
+
+# The final path of each API. model/wire has a package of the same name.
+PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _SECRETS = (

@@ -1,14 +1,13 @@
 """One call on its way through a handler, and the text that the model gets for it."""
 
 import os
-import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from toolrun.core import attachments
-from toolrun.core.errors import UsageError
+from toolrun.core.cancel import Cancel
+from toolrun.core.errors import HandlerFailed, UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.core.messages import Attachment, JsonObject
 from toolrun.core.secrets import Secrets
@@ -26,10 +25,6 @@ class Handler(Protocol):
         """Tell whatever was kept between calls to end. The supervisor waits for it."""
 
 
-class HandlerFailed(Exception):
-    """What went wrong, worded for the model. The handler's output so far goes below it."""
-
-
 class Output(NamedTuple):
     text: str  # masked, cut and never empty
     is_error: bool = False
@@ -37,35 +32,6 @@ class Output(NamedTuple):
     truncated: bool = False
     withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler may have missed
     own: str | None = None  # the part of `text` that the handler wrote
-
-
-class Cancel:
-    """Lets any thread stop a call, before it starts or while it runs."""
-
-    def __init__(self) -> None:
-        self.cancelled = False
-        self._lock = threading.Lock()
-        self._callbacks: list[Callable[[], object]] = []
-
-    def cancel(self) -> None:
-        with self._lock:
-            if not self.cancelled:
-                self.cancelled = True
-                for callback in self._callbacks:
-                    callback()
-
-    @contextmanager
-    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
-        """Call `callback` on cancellation, but never after the block has ended. It must not block."""
-        with self._lock:
-            self._callbacks.append(callback)
-            if self.cancelled:
-                callback()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callbacks.remove(callback)
 
 
 class Job:

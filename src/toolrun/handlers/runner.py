@@ -7,14 +7,16 @@ from contextlib import ExitStack, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Self, cast
 
-from toolrun.core.errors import ResourceError, Stopped, UsageError
+from toolrun.core.cancel import Cancel
+from toolrun.core.errors import HandlerFailed, ResourceError, Stopped, UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
+from toolrun.handlers.admission import Admission
 from toolrun.handlers.environment import own_variables
-from toolrun.handlers.job import Cancel, Handler, HandlerFailed, Job, Output
+from toolrun.handlers.job import Handler, Job, Output
 from toolrun.handlers.withheld import missed_variables
-from toolrun.process.resources import HINT, Admission, preparing, shortage
+from toolrun.process.resources import HINT, preparing, shortage
 from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor
 
 if TYPE_CHECKING:

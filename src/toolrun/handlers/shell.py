@@ -8,10 +8,11 @@ import shutil
 from collections import Counter
 from contextlib import closing
 
+from toolrun.core.errors import HandlerFailed
 from toolrun.core.limits import MB
 from toolrun.core.secrets import Secrets
 from toolrun.handlers.environment import environment
-from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.handlers.job import Job
 from toolrun.process.process import Process
 from toolrun.process.supervisor import Supervisor, describe_exit, using_scratch
 

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolrun.core.messages import JsonObject
-
-MAX_NAME = 64
+from toolrun.core.names import MAX_NAME
 
 
 class Draft(NamedTuple):

@@ -15,7 +15,7 @@ from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets, looks_secret
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.importer.draft import Draft, free_name, refused
 from toolrun.schema.walk import reachable, transform, types_of, walk
 

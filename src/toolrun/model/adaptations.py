@@ -103,8 +103,8 @@ ADAPTATIONS = (
     ),
 )
 
-# The features that every wire starts with, beside its own habits.
-COMMON_HABITS = frozenset(
+# The features that every wire starts with, beside its own optional fields.
+COMMON_FIELDS = frozenset(
     {
         "output_schema",
         "parallel_switch",
@@ -119,7 +119,7 @@ COMMON_HABITS = frozenset(
 
 
 def candidates(failure: Failure) -> Iterator[Adaptation]:
-    complaint = failure.said[:4000]
+    complaint = failure.server_message[:4000]
     if failure.overflow:
         # The limit that toolrun itself asks for counts against a small context.
         return (row for row in ADAPTATIONS if row.feature == "large_max_tokens" and "16384" in complaint)

@@ -9,12 +9,13 @@ from toolrun.agent.history import History
 from toolrun.config.settings import Settings
 from toolrun.core.events import Event, Notice, Retry
 from toolrun.core.messages import Message, Result, Usage
+from toolrun.core.names import MODES
 from toolrun.model import adaptations
 from toolrun.model.explain import explain
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.reply import read_reply
 from toolrun.model.request import RequestBody
-from toolrun.model.tool_adapter import MODES, Offer
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Inputs, Request, Transport
 from toolrun.model.transport.failures import MAX_WAIT, Failure
 from toolrun.model.wire import load_wire
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 _SUSPECT_CHARACTERS_PER_TOKEN, _SMALLEST_WINDOW = 12, 500
 
 
-class Rules(NamedTuple):
+class RunOptions(NamedTuple):
     """How one prompt is to be run."""
 
     choice: str = "auto"  # "required", "none" or a tool's name
@@ -52,15 +53,15 @@ class Model:
         self.features = features_of(settings)
         self.truncation_reported = False
         self._switched: set[str] = set()
-        self._offer: Offer | None = None
+        self._offer: ToolAdapter | None = None
         self._lock = threading.Lock()
 
-    def offer(self, toolbox: Toolbox, choice: str) -> Offer:
+    def offer(self, toolbox: Toolbox, choice: str) -> ToolAdapter:
         offer = self._offer
         if not (
             offer and offer.toolbox is toolbox and (offer.features, offer.forced) == (self.features, choice)
         ):
-            offer = self._offer = Offer(toolbox, self.wire, self.features, choice)
+            offer = self._offer = ToolAdapter(toolbox, self.wire, self.features, choice)
         return offer
 
     def may_switch(self, adaptation: adaptations.Adaptation) -> bool:
@@ -87,14 +88,14 @@ class Model:
 def features_of(settings: Settings) -> Features:
     wire, vendor = load_wire(settings.api), settings.vendor
     return (settings.native & wire.native).union(
-        adaptations.COMMON_HABITS, wire.habits, vendor.habits if vendor else ()
+        adaptations.COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
     )
 
 
-class Dialogue:
+class ModelClient:
     """The requests that one prompt leads to."""
 
-    def __init__(self, model: Model, toolbox: Toolbox, history: History, rules: Rules) -> None:
+    def __init__(self, model: Model, toolbox: Toolbox, history: History, rules: RunOptions) -> None:
         self.history, self.rules = history, rules
         self.usage = Usage()
         self._model, self._settings, self._toolbox = model, model.settings, toolbox
@@ -102,7 +103,7 @@ class Dialogue:
         self._instructed = False
 
     @property
-    def offer(self) -> Offer:
+    def offer(self) -> ToolAdapter:
         return self._body.offer
 
     def ask(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
@@ -127,10 +128,13 @@ class Dialogue:
                 retries += 1
                 wait = _backoff(retries) if failure.retry_after is None else failure.retry_after
                 if not (
-                    may_resend and failure.passing and retries <= self._settings.retries and wait <= MAX_WAIT
+                    may_resend
+                    and failure.retryable
+                    and retries <= self._settings.retries
+                    and wait <= MAX_WAIT
                 ):
                     self._model.switch_back(
-                        feature for feature, said in switched.items() if said == failure.said
+                        feature for feature, said in switched.items() if said == failure.server_message
                     )
                     raise explain(failure, retries, self._body, self._model.key_hint) from None
                 yield Retry(turn, retries, round(wait, 3), reason)
@@ -157,7 +161,7 @@ class Dialogue:
             self.history.messages,
         )
 
-    def _body_for(self, offer: Offer) -> RequestBody:
+    def _body_for(self, offer: ToolAdapter) -> RequestBody:
         return RequestBody(self._settings, offer, self.history, self.rules.output_schema)
 
     def _request(self, choice: str) -> bytes:
@@ -187,12 +191,12 @@ class Dialogue:
         features = self.offer.features
         for adaptation in adaptations.candidates(failure):
             if adaptation.feature not in switched and self._model.may_switch(adaptation):
-                other = Offer(
+                other = ToolAdapter(
                     self._toolbox, self._model.wire, features ^ {adaptation.feature}, self.rules.choice
                 )
                 if self._body_for(other).build(choice, self.rules.parallel) != request:
                     if self._model.switch(adaptation.feature):
-                        switched[adaptation.feature] = failure.said
+                        switched[adaptation.feature] = failure.server_message
                         notice = f"the request {failure.what}\n  so toolrun now {adaptation.remedy}"
                         yield Notice(turn, self._toolbox.secrets.mask(notice))
                     break

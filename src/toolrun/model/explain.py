@@ -20,15 +20,15 @@ def explain(failure: Failure, attempts: int, body: RequestBody, key_hint: str) -
 
 
 def _hint(failure: Failure, body: RequestBody, key_hint: str) -> str | None:
-    if failure.passing and (failure.retry_after or 0) > MAX_WAIT:
+    if failure.retryable and (failure.retry_after or 0) > MAX_WAIT:
         return f"the server asks for a wait of {failure.retry_after:.0f} s; try again after that"
     if failure.status in (401, 403):
         return key_hint or None
     if failure.status in (404, 405):
-        return _not_found(failure.said, body.settings)
-    if "reasoning_effort" in failure.said and body.settings.api == "chat":
+        return _not_found(failure.server_message, body.settings)
+    if "reasoning_effort" in failure.server_message and body.settings.api == "chat":
         return "such models combine tools and reasoning only on --api responses"
-    return _blame_tool(failure.said, body) if failure.status in (400, 422) else None
+    return _blame_tool(failure.server_message, body) if failure.status in (400, 422) else None
 
 
 def _not_found(complaint: str, settings: Settings) -> str:

@@ -15,7 +15,7 @@ from toolrun.model.wire.request import Features, Wire
 _CONSTRAINTS = {"type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
 
-class Mismatch(Exception):
+class InvalidAnswer(Exception):
     pass
 
 
@@ -69,7 +69,7 @@ class OutputSchema:
         return self._strict_forms[wire.strict_dialect]
 
     def parse(self, answer: str) -> Any:
-        """The answer's value. Raises Mismatch."""
+        """The answer's value. Raises InvalidAnswer."""
         import jiter
 
         from toolrun.schema.arguments import check, without_strict_nulls
@@ -81,9 +81,9 @@ class OutputSchema:
             )
             json.dumps(value, allow_nan=False)  # 1e999 has become infinity
         except ValueError as error:
-            raise Mismatch(f"it is not JSON: {error}") from None
+            raise InvalidAnswer(f"it is not JSON: {error}") from None
         if self._strict_forms.get("openai"):
             value = without_strict_nulls(self.schema, value)
         if problems := check(self.schema, value, closed=False):
-            raise Mismatch("; ".join(problems))
+            raise InvalidAnswer("; ".join(problems))
         return value

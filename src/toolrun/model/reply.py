@@ -48,7 +48,7 @@ def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Rep
     except ServerError as error:
         failure = failures.from_payload(error.payload, response.headers)
         # A stream that breaks off for no known reason is like any other cut stream.
-        failure.passing |= streamed and not (failure.status or failure.overflow or failure.hint)
+        failure.retryable |= streamed and not (failure.status or failure.overflow or failure.hint)
         raise failure from None
     except _TooLarge:
         hint = "the model or the server may be stuck in a loop; max_tokens in the profile limits a reply"
@@ -56,12 +56,12 @@ def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Rep
     except framing.Foreign as foreign:
         raise failures.not_a_reply(foreign.body) from None
     except framing.Garbled as error:
-        raise Failure(f"got a damaged reply: {error}", passing=True) from None
+        raise Failure(f"got a damaged reply: {error}", retryable=True) from None
     except Failure:
         if not (streamed and reader.ending):  # otherwise only the usage was lost
             raise
     if reader.ending is None:
-        raise Failure("got a reply that was empty or cut off", passing=True)
+        raise Failure("got a reply that was empty or cut off", retryable=True)
     reply = reader.finish()
     yield from events
     return reply

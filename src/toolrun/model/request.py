@@ -8,12 +8,12 @@ from typing import Any
 from toolrun.agent.history import History
 from toolrun.config.settings import Settings
 from toolrun.core import urls
+from toolrun.core.json_text import is_json
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Message, Result
+from toolrun.core.names import flat_name, short_id
 from toolrun.model.output_schema import OutputSchema
-from toolrun.model.tool_adapter import Offer, flat_name
-from toolrun.model.wire.ids import short_id
-from toolrun.model.wire.reader import is_json
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire.request import Parameters, SentCall, Wire
 
 # Some chat templates refuse a user message that comes straight after a result.
@@ -22,7 +22,7 @@ _BRIDGE = "(I was interrupted here.)"
 
 class RequestBody:
     def __init__(
-        self, settings: Settings, offer: Offer, history: History, output_schema: OutputSchema | None
+        self, settings: Settings, offer: ToolAdapter, history: History, output_schema: OutputSchema | None
     ) -> None:
         self.offer, self.history = offer, history
         self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"

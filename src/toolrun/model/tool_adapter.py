@@ -7,19 +7,17 @@ from typing import TYPE_CHECKING
 
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import MODES, flat_name
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
 from toolrun.model.builtin_tools import definition_for
-from toolrun.model.wire.ids import short_id
 from toolrun.model.wire.request import Choice, Features, ToolSpec, Wire
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
-    from toolrun.schema.strict.rewrite import AnthropicBudget
+    from toolrun.schema.strict.dialects import AnthropicBudget
     from toolrun.tools.search import SearchIndex
 
-MODES = ("auto", "required", "none")
-_MAX_NAME = 64
 _LISTED_NAMESPACES = 20
 _SEARCH_PARAMETERS = {
     "type": "object",
@@ -28,7 +26,7 @@ _SEARCH_PARAMETERS = {
 }
 
 
-class Offer:
+class ToolAdapter:
     """`choice` is one of MODES or a tool's name."""
 
     def __init__(self, toolbox: Toolbox, wire: Wire, features: Features, choice: str = "auto") -> None:
@@ -200,14 +198,9 @@ class Offer:
 
     @cached_property
     def _budget(self) -> "AnthropicBudget":
-        from toolrun.schema.strict.rewrite import AnthropicBudget
+        from toolrun.schema.strict.dialects import AnthropicBudget
 
         return AnthropicBudget()
-
-
-def flat_name(name: str) -> str:
-    flat = name.replace(".", "__")
-    return flat if len(flat) <= _MAX_NAME else f"{flat[: _MAX_NAME - 10]}_{short_id(name)}"
 
 
 def estimate_tokens(definition: JsonObject) -> int:

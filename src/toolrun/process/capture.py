@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from toolrun.core.secrets import Secrets
-from toolrun.process.redraws import ESCAPE, Screen, unfinished_escape
+from toolrun.process.redraws import ESCAPE, Redraws, unfinished_escape
 
 LIVE_INTERVAL = 0.05  # seconds between two pieces of live output
 LIVE_CHARACTERS = 8_000  # the most in one piece; when more has arrived, the latest is shown
@@ -33,7 +33,7 @@ class Capture:
         self._on_text = on_text
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._undecided = ""  # may be the first half of a secret
-        self._screen = Screen(self._keep_rendered) if render else None
+        self._redraws = Redraws(self._keep_rendered) if render else None
         self._undecided_rendered = ""
         self._head: list[str] = []
         self._head_room = limit - limit // 2
@@ -50,8 +50,8 @@ class Capture:
     def finish(self) -> None:
         rest, self._undecided = self._undecided + self._decoder.decode(b"", final=True), ""
         self._pass_on(_mask(self._secrets, rest))
-        if self._screen:
-            self._screen.finish()
+        if self._redraws:
+            self._redraws.finish()
             rest, self._undecided_rendered = self._undecided_rendered, ""
             self._keep(self._secrets.mask(rest))
 
@@ -67,10 +67,10 @@ class Capture:
     def _pass_on(self, text: str) -> None:
         if text and self._on_text:
             self._on_text(text)
-        (self._screen.write if self._screen else self._keep)(text)
+        (self._redraws.write if self._redraws else self._keep)(text)
 
     def _keep_rendered(self, text: str) -> None:
-        if self._screen and self._screen.altered:  # redraws can put a secret together
+        if self._redraws and self._redraws.altered:  # redraws can put a secret together
             text, self._undecided_rendered = self._secrets.mask_piece(self._undecided_rendered + text)
         self._keep(text)
 

@@ -20,7 +20,7 @@ def unfinished_escape(text: str) -> int:
     return found.start() if found else len(text)
 
 
-class Screen:
+class Redraws:
     """Passes text on once the cursor cannot reach it. Tabs and line endings stay as they are.
 
     No piece may end inside an escape sequence.

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from toolrun.handlers.job import HandlerFailed
+from toolrun.core.errors import HandlerFailed
 from toolrun.process.open_files import near_open_file_limit
 from toolrun.process.resources import NotStarted, preparing
 

@@ -12,7 +12,7 @@ from toolrun.core import urls
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
-from toolrun.model.client import Model, Rules
+from toolrun.model.client import Model, RunOptions
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.transport import Transport
 from toolrun.model.transport.http import Http
@@ -121,8 +121,8 @@ class Connector:
         )
 
 
-def rules_for(options: Options, layers: Layers) -> Rules:
-    return Rules(
+def rules_for(options: Options, layers: Layers) -> RunOptions:
+    return RunOptions(
         choice=options.tool_choice or "auto",
         parallel=not options.no_parallel,
         max_turns=int(layers.get("max_turns", 25)),

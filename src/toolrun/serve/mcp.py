@@ -15,10 +15,11 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from toolrun import __version__
+from toolrun.core.cancel import Cancel
 from toolrun.core.messages import Attachment, JsonObject
 from toolrun.core.tool import Tool
-from toolrun.handlers import Cancel, Output
-from toolrun.model.tool_adapter import Offer
+from toolrun.handlers.job import Output
+from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
 from toolrun.tools.approval import Approvals
 from toolrun.tools.toolbox import Refused, Toolbox
@@ -51,7 +52,7 @@ class _Service:
         self._toolbox = toolbox
         self._approvals = approvals
         # A client is like an endpoint that does nothing natively: flat names, and every tool a function.
-        self._offer = Offer(toolbox, load_wire("chat"), frozenset({"all_keywords"}))
+        self._offer = ToolAdapter(toolbox, load_wire("chat"), frozenset({"all_keywords"}))
         self._tools = {
             self._offer.address(tool)[1]: tool
             for tool in toolbox.tools.values()

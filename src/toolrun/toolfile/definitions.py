@@ -10,8 +10,9 @@ from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Namespace, Tool
 from toolrun.toolfile import fileformat, sections
-from toolrun.toolfile.fileformat import MAPPING, NAME_PATTERN, Keys, mismatch, read_keys
+from toolrun.toolfile.fileformat import NAME_PATTERN, read_keys
 from toolrun.yamlfile import Place, YamlFile
+from toolrun.yamlfile.keys import MAPPING, TEXT, Keys, mismatch
 
 OWN_TYPES = ("function", "custom", "namespace")
 BUILTIN_TYPES = (
@@ -74,11 +75,7 @@ def _read(raw: Any, place: Place, folder: str, parent: _Parent | None) -> Iterat
 
 def _type_problem(kind: Any, raw: JsonObject, parent: _Parent | None) -> str | None:
     if not isinstance(kind, str) or not kind.strip():
-        return (
-            mismatch('"type"', fileformat.TEXT, kind)
-            if not kind
-            else '"type" must be a word, such as function'
-        )
+        return mismatch('"type"', TEXT, kind) if not kind else '"type" must be a word, such as function'
     unknown = f"unknown tool type {quoted(kind)}"
     if kind == "object":
         return f'{unknown}; a JSON Schema goes under "parameters"'

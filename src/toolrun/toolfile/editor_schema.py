@@ -4,7 +4,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.schema import keywords
 from toolrun.toolfile import fileformat
 from toolrun.toolfile.definitions import BUILTIN_TYPES, OWN_TYPES, nested_keys
-from toolrun.toolfile.fileformat import Keys
+from toolrun.yamlfile.keys import Keys
 
 _DRAFT = "https://json-schema.org/draft/2020-12/schema"
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from toolrun import yamlfile
 from toolrun.core.diagnostics import Diagnostic, FileFaults, in_order
 from toolrun.core.errors import UsageError
+from toolrun.core.names import flattened
 from toolrun.core.tool import Tool
 from toolrun.toolfile.definitions import Entry, read_entries
 
@@ -44,7 +45,7 @@ def _refuse_duplicates(entries: list[Entry]) -> None:
     first: dict[str, Tool] = {}
     for entry in entries:
         tool = entry.tool
-        other = first.setdefault(tool.name.replace(".", "__"), tool)
+        other = first.setdefault(flattened(tool.name), tool)
         if other is not tool and tool.name:
             clash = (
                 "is already defined"

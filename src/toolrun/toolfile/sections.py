@@ -9,8 +9,9 @@ from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import NO_PARAMETERS, Grammar, HandlerSpec, ToolTest
 from toolrun.toolfile import fileformat
-from toolrun.toolfile.fileformat import MAPPING, mismatch, read_keys
+from toolrun.toolfile.fileformat import read_keys
 from toolrun.yamlfile import Place
+from toolrun.yamlfile.keys import LIST, MAPPING, mismatch
 
 _PROGRAMS = ("shell", "python", "mcp")
 # Keywords that describe the root's properties by other means than `properties`.
@@ -62,7 +63,7 @@ def _root_problem(schema: JsonObject) -> tuple[str, str] | None:
         message = mismatch('"properties"', MAPPING, properties)
         return "properties", f'{message}; write "NAME: {{type: ...}}" for each, or {{}} for none'
     if not isinstance(required := schema.get("required", []), list):
-        return "required", mismatch('"required"', fileformat.LIST, required) + "; write [NAME], or delete it"
+        return "required", mismatch('"required"', LIST, required) + "; write [NAME], or delete it"
     if not ("type" in schema or "properties" in schema or _COMPOSING.intersection(schema)):
         return next(
             iter(schema)

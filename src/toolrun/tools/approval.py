@@ -1,11 +1,10 @@
 """Who may run a `confirm` tool."""
 
-import re
 from collections.abc import Callable, Iterable
-from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple
 
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import matches
 
 
 class Answer(NamedTuple):
@@ -15,18 +14,6 @@ class Answer(NamedTuple):
 
 # Takes a tool's name and its arguments. Gives None when there is nobody to ask.
 Ask = Callable[[str, JsonObject], Answer | None]
-
-
-def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a glob names this tool, or the namespace that it is in."""
-    namespace = name.partition(".")[0]
-    return any(fnmatchcase(name, pattern) or pattern == namespace for pattern in patterns)
-
-
-def may_match_in(namespace: str, patterns: Iterable[str]) -> bool:
-    """Whether a glob could name a member of this namespace, before its members are known."""
-    starts = (re.split(r"[*?[]", pattern)[0] for pattern in patterns)
-    return any(f"{namespace}.".startswith(start) or start.startswith(f"{namespace}.") for start in starts)
 
 
 class Approvals:

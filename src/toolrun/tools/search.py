@@ -8,6 +8,7 @@ from heapq import nlargest
 from itertools import chain
 from typing import Any, NamedTuple
 
+from toolrun.core.names import flattened
 from toolrun.core.tool import Tool
 
 # Scripts that are written without spaces, or that join particles to words: Thai, kana, Han, Hangul.
@@ -21,7 +22,7 @@ _STOP_WORDS = (
 )
 
 
-class Settings(NamedTuple):
+class Tuning(NamedTuple):
     """Chosen with benchmarks/search_quality.py."""
 
     k1: float = 1.2
@@ -31,14 +32,14 @@ class Settings(NamedTuple):
 
 
 class SearchIndex:
-    def __init__(self, tools: Sequence[Tool], settings: Settings = Settings()) -> None:  # noqa: B008
+    def __init__(self, tools: Sequence[Tool], tuning: Tuning = Tuning()) -> None:  # noqa: B008
         self._tools = tools
-        self._settings = settings
-        self._terms = _Terms(settings.stem_length)
-        self._documents = [Counter(self._terms.of(_text(tool, settings.name_weight))) for tool in tools]
+        self._tuning = tuning
+        self._terms = _Terms(tuning.stem_length)
+        self._documents = [Counter(self._terms.of(_text(tool, tuning.name_weight))) for tool in tools]
         lengths = [document.total() for document in self._documents]
         average = sum(lengths) / len(lengths) if any(lengths) else 1
-        self._damping = [settings.k1 * (1 - settings.b + settings.b * size / average) for size in lengths]
+        self._damping = [tuning.k1 * (1 - tuning.b + tuning.b * size / average) for size in lengths]
 
     def search(self, query: str, limit: int = 5) -> list[Tool]:
         """The best matches, best first. A tool that the query names exactly leads."""
@@ -48,9 +49,9 @@ class SearchIndex:
             rarity = math.log(1 + (len(scores) - len(counts) + 0.5) / (len(counts) + 0.5))
             for at, count in counts:
                 scores[at] += rarity * count / (count + self._damping[at])
-        named = query.strip().casefold().replace("__", ".")
+        named = flattened(query.strip().casefold())
         for at, tool in enumerate(self._tools):
-            if named in (tool.name.casefold().replace("__", "."), tool.short_name.casefold()):
+            if named in (flattened(tool.name.casefold()), tool.short_name.casefold()):
                 scores[at] = math.inf
         best = nlargest(limit, range(len(scores)), key=scores.__getitem__)
         return [self._tools[at] for at in best if scores[at]]

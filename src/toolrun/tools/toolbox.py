@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import matches, unflattened
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
-from toolrun.handlers import Handlers
+from toolrun.handlers.runner import Handlers
 from toolrun.schema.assignments import parse_value
 from toolrun.schema.walk import walk
-from toolrun.tools.approval import matches
 
 if TYPE_CHECKING:
     from toolrun.schema.arguments import ArgumentChecker
@@ -84,7 +84,7 @@ class Toolbox:
 
     def named(self, name: str) -> Tool:
         """The tool that a user means."""
-        if tool := self.tools.get(name) or self.tools.get(name.replace("__", ".", 1)):
+        if tool := self.tools.get(name) or self.tools.get(unflattened(name)):
             return tool
         hint = "`toolrun list` shows their names" if self.tools else "no tools are loaded; name some with -t"
         raise UsageError(f'there is no tool "{name}"{did_you_mean(name, self.tools)}', hint)

@@ -6,8 +6,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from toolrun.core.json_text import is_json
 from toolrun.core.messages import Attachment, Call, JsonObject, Message, Result
-from toolrun.model.wire.reader import is_json
 from toolrun.ui.summary import OUTCOMES
 
 

@@ -7,26 +7,26 @@ from functools import reduce
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.ui.summary import count, shorten, tokens
 from toolrun.ui.text import visible
-from toolrun.workflows.testing.tester import Contestant, Verdict
+from toolrun.workflows.testing.tester import ModelUnderTest, Verdict
 
 _SHOWN_FAILURES = 3
 
 
-class Report:
+class TestReport:
     def __init__(self, verdicts: Sequence[Verdict], min_pass: float, skipped: int) -> None:
         self._verdicts, self._min_pass, self._skipped = verdicts, min_pass, skipped
         self.failed = sum(not verdict.passed(min_pass) for verdict in verdicts)
-        self._columns: dict[Contestant, list[Verdict]] = {}
+        self._columns: dict[ModelUnderTest, list[Verdict]] = {}
         for verdict in verdicts:
-            if verdict.contestant:
-                self._columns.setdefault(verdict.contestant, []).append(verdict)
+            if verdict.tested_model:
+                self._columns.setdefault(verdict.tested_model, []).append(verdict)
 
     def text(self, quiet: bool) -> str:
         compared = len(self._columns) > 1
         lines = []
         for verdict in self._verdicts:
             passed = verdict.passed(self._min_pass)
-            if not passed or not (quiet or (compared and verdict.contestant)):
+            if not passed or not (quiet or (compared and verdict.tested_model)):
                 rate = f" ({verdict.passes}/{verdict.runs})" if verdict.runs > 1 else ""
                 lines.append(f"{'ok  ' if passed else 'FAIL'} {shorten(self._title(verdict), 140)}{rate}")
             if not passed:
@@ -46,8 +46,8 @@ class Report:
                 "line": verdict.case.test.line,
                 "args": verdict.case.test.args,
                 "prompt": verdict.case.test.prompt,
-                "model": verdict.contestant and verdict.contestant.label,
-                "tool_count": verdict.contestant and verdict.contestant.tool_count,
+                "model": verdict.tested_model and verdict.tested_model.label,
+                "tool_count": verdict.tested_model and verdict.tested_model.tool_count,
                 "passed": verdict.passed(self._min_pass),
                 "runs": verdict.runs,
                 "passes": verdict.passes,
@@ -83,10 +83,10 @@ class Report:
         return document
 
     def _title(self, verdict: Verdict) -> str:
-        compared = verdict.contestant and len(self._columns) > 1
+        compared = verdict.tested_model and len(self._columns) > 1
         return (
-            f"[{_heading(verdict.contestant)}] {verdict.case.name}"
-            if compared and verdict.contestant
+            f"[{_heading(verdict.tested_model)}] {verdict.case.name}"
+            if compared and verdict.tested_model
             else verdict.case.name
         )
 
@@ -95,11 +95,11 @@ class Report:
 
         names = [shorten(verdict.case.name, 50) for verdict in next(iter(self._columns.values()))]
         columns = [["", *names, "pass rate", "input tokens a run", "seconds a run"]]
-        for contestant, verdicts in self._columns.items():
+        for tested_model, verdicts in self._columns.items():
             runs, used = sum(verdict.runs for verdict in verdicts), _usage(verdicts).input_tokens
             columns.append(
                 [
-                    shorten(_heading(contestant)),
+                    shorten(_heading(tested_model)),
                     *(f"{verdict.passes}/{verdict.runs}" for verdict in verdicts),
                     f"{sum(verdict.passes for verdict in verdicts) / runs:.0%}",
                     "?" if used is None else f"{used / runs:,.0f}",
@@ -114,8 +114,10 @@ class Report:
             )
 
 
-def _heading(contestant: Contestant) -> str:
-    return contestant.label + (f", {count(contestant.tool_count, 'tool')}" if contestant.tool_count else "")
+def _heading(tested_model: ModelUnderTest) -> str:
+    return tested_model.label + (
+        f", {count(tested_model.tool_count, 'tool')}" if tested_model.tool_count else ""
+    )
 
 
 def _explanation(verdict: Verdict) -> Iterator[str]:

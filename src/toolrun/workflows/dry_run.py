@@ -11,13 +11,14 @@ from toolrun.core.events import CallDelta, CallResult, Event, Notice, TextDelta,
 from toolrun.core.messages import JsonObject, Message, Usage
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
-from toolrun.handlers import Handlers, Output
-from toolrun.model.client import Model, Rules
+from toolrun.handlers.job import Output
+from toolrun.handlers.runner import Handlers
+from toolrun.model.client import Model, RunOptions
 from toolrun.tools.approval import Approvals
 from toolrun.tools.toolbox import Toolbox
 
 
-class StandIns(Handlers):
+class StubHandlers(Handlers):
     """Gives every call the same result."""
 
     def __init__(self, secrets: Secrets, result: str = "(not run)") -> None:
@@ -31,7 +32,7 @@ class StandIns(Handlers):
         return Output(self._result)
 
 
-class Rehearsal(NamedTuple):
+class DryRun(NamedTuple):
     calls: Sequence[CallResult]  # without the searches for deferred tools
     text: str
     usage: Usage
@@ -48,10 +49,10 @@ class _Seen(ToolrunError):
     """The model has made its choice, which is all that was wanted."""
 
 
-def rehearse(
-    model: Model, toolbox: Toolbox, prompt: str, rules: Rules, *, to_the_end: bool = False
-) -> Rehearsal:
-    """Run up to the first reply that calls a tool, or `to_the_end`. The toolbox should have StandIns."""
+def dry_run(
+    model: Model, toolbox: Toolbox, prompt: str, rules: RunOptions, *, to_the_end: bool = False
+) -> DryRun:
+    """Run up to the first reply that calls a tool, or `to_the_end`. The toolbox should have StubHandlers."""
     text: list[str] = []
     notices: list[str] = []
     deltas: Counter[str] = Counter()
@@ -77,4 +78,4 @@ def rehearse(
         raise agent.failure
     failure = None if isinstance(agent.failure, _Seen) else agent.failure
     calls = [call for call in finished.calls if call.id in chosen]
-    return Rehearsal(calls, "".join(text), finished.usage, failure, max(deltas.values(), default=0), notices)
+    return DryRun(calls, "".join(text), finished.usage, failure, max(deltas.values(), default=0), notices)

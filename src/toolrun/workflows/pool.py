@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from queue import SimpleQueue
 from typing import TypeVar
 
-from toolrun.cli.signals import next_from
+from toolrun.core.background import next_from
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

@@ -10,10 +10,10 @@ from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from toolrun.core.errors import ResourceError, UsageError
+from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
-from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.handlers.job import Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.members import Member, members
 from toolrun.handlers.mcp.results import add_result

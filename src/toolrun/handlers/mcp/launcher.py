@@ -5,11 +5,10 @@ import signal
 from contextlib import suppress
 from subprocess import Popen
 
-from toolrun.core.errors import UsageError
+from toolrun.core.errors import HandlerFailed, UsageError
 from toolrun.core.secrets import Secrets, expand, looks_secret
 from toolrun.core.tool import Tool
 from toolrun.handlers.environment import environment
-from toolrun.handlers.job import HandlerFailed
 from toolrun.handlers.withheld import missed_variables
 from toolrun.process.capture import Capture
 from toolrun.process.process import drain

@@ -8,12 +8,12 @@ from zlib import crc32
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import MAX_NAME, flattened
 from toolrun.core.tool import Namespace, Tool
 from toolrun.schema import patterns
 from toolrun.schema.validator import Validator
 from toolrun.schema.walk import dotted, resolve, transform, types_of, walk
 
-_MAX_NAME = 64
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
@@ -34,7 +34,7 @@ def members(server: Tool, listed: list[Any], warn: Callable[[str], None]) -> lis
             by_name.setdefault(raw["name"], raw)
         else:
             warn(f'the MCP server "{server.name}" lists a tool with no name, which is left out')
-    room = max(_MAX_NAME - len(f"{server.name}__"), 16)
+    room = max(MAX_NAME - len(flattened(f"{server.name}.")), 16)
     found = []
     for safe, name in _safe_names(by_name, r"[^A-Za-z0-9_-]", room).items():
         try:
@@ -49,7 +49,7 @@ def members(server: Tool, listed: list[Any], warn: Callable[[str], None]) -> lis
 def _member(server: Tool, name: str, raw: JsonObject) -> Member:
     assert server.handler
     schema = _mend(raw.get("inputSchema") or {})
-    parameters = _safe_names(schema["properties"], r"[^A-Za-z0-9_.-]", _MAX_NAME)
+    parameters = _safe_names(schema["properties"], r"[^A-Za-z0-9_.-]", MAX_NAME)
     renamed = {theirs: ours for ours, theirs in parameters.items()}
     schema["properties"] = {ours: schema["properties"][theirs] for ours, theirs in parameters.items()}
     if "required" in schema:

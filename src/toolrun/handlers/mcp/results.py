@@ -5,9 +5,9 @@ from binascii import a2b_base64
 from typing import Any
 
 from toolrun.core import attachments
-from toolrun.core.errors import UsageError
+from toolrun.core.errors import HandlerFailed, UsageError
 from toolrun.core.messages import Attachment, JsonObject
-from toolrun.handlers.job import HandlerFailed, Job
+from toolrun.handlers.job import Job
 
 
 def add_result(job: Job, result: JsonObject) -> None:

@@ -8,11 +8,12 @@ import threading
 import time
 from typing import NamedTuple
 
+from toolrun.core.errors import HandlerFailed
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.environment import environment
-from toolrun.handlers.job import HandlerFailed, Job
-from toolrun.handlers.python.reply import Reply
+from toolrun.handlers.job import Job
+from toolrun.handlers.python.reply import WorkerReply
 from toolrun.process.process import Process
 from toolrun.process.supervisor import GRACE, Supervisor, describe_exit
 
@@ -66,7 +67,7 @@ class PythonHandler:
 
     def _call(self, worker: _Worker, job: Job, *, was_idle: bool) -> bool:
         """False if the worker had died or gone stale while it was idle, so that the call never began."""
-        reply, target = Reply(job, on_start=lambda: self._end_start(job)), python_target(job.spec)
+        reply, target = WorkerReply(job, on_start=lambda: self._end_start(job)), python_target(job.spec)
         request = json.dumps(
             {**target, "name": job.tool.name, "arguments": job.arguments, "mark": reply.mark}
         )

@@ -8,7 +8,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.handlers.job import Job
 
 
-class Reply:
+class WorkerReply:
     """The result's text comes in pieces, so it is never held whole."""
 
     def __init__(self, job: Job, on_start: Callable[[], None]) -> None:

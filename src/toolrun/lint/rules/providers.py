@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from toolrun.core.diagnostics import quoted
+from toolrun.core.names import flattened
 from toolrun.lint.rule import Findings, error, finding, on_project, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Project, Subject, Target
 
@@ -29,7 +30,7 @@ def _who(subject: Subject, *targets: Target) -> str:
 @on_tool("provider-name")
 def tool_name(subject: Subject) -> Findings:
     """A tool's name is too long for a target, or starts with a character that it refuses."""
-    name, place = subject.tool.name.replace(".", "__"), subject.entry.body.at("name")
+    name, place = flattened(subject.tool.name), subject.entry.body.at("name")
     if subject.tool.kind == "builtin" or not name:
         return
     strictest = min(subject.targets, key=lambda target: (_NAME_LENGTHS[target], target))
@@ -110,7 +111,8 @@ def not_strict(project: Project) -> Findings:
     subjects = [each for each in project.subjects if each.tool.strict and each.is_well_formed]
     if not subjects:
         return
-    from toolrun.schema.strict.rewrite import AnthropicBudget, NotStrict, rewrite
+    from toolrun.schema.strict.dialects import AnthropicBudget
+    from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
     budget = AnthropicBudget()
     for subject in subjects:

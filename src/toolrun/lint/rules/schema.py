@@ -11,7 +11,7 @@ from toolrun.lint.subjects import Node, Subject
 from toolrun.schema import keywords, patterns
 from toolrun.schema.keywords import IN_PLACE, KEYWORDS, TYPES
 from toolrun.schema.walk import children
-from toolrun.toolfile.fileformat import lacks_space
+from toolrun.yamlfile.keys import lacks_space
 
 _OTHER_TYPE_NAMES = {
     **dict.fromkeys(("str", "text", "char", "date", "datetime", "path", "enum"), "string"),

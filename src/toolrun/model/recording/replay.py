@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from toolrun.core.errors import StaleRecording
 from toolrun.core.messages import JsonObject, Result
+from toolrun.core.names import short_id
 from toolrun.core.secrets import Secrets
 from toolrun.model.recording import file, version_1
 from toolrun.model.recording.file import Exchange
 from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
 from toolrun.model.transport import Request, Response
-from toolrun.model.wire.ids import short_id
 
 _REFUSED = ("invalid", "denied", "skipped")
 

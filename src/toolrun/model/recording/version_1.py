@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import short_id
 from toolrun.model.recording.snapshot import Snapshot, digest
-from toolrun.model.wire.ids import short_id
 
 _SCHEMA_INSTRUCTION = (
     r"(?:^|\n\n)Your final answer must be JSON that matches this schema, with no other text:\n"

@@ -35,11 +35,11 @@ _OVERFLOW = (
 class Failure(Exception):
     """One attempt failed. `what` completes a sentence that starts with the request."""
 
-    def __init__(self, what: str, hint: str | None = None, *, passing: bool = False) -> None:
+    def __init__(self, what: str, hint: str | None = None, *, retryable: bool = False) -> None:
         super().__init__(what)
-        self.what, self.hint, self.passing = what, hint, passing
+        self.what, self.hint, self.retryable = what, hint, retryable
         self.status = 0
-        self.said = ""  # the server's own words, with the field that it blames
+        self.server_message = ""  # the server's own words, with the field that it blames
         self.overflow = False
         self.retry_after: float | None = None
 
@@ -67,7 +67,7 @@ def from_payload(payload: Any, headers: Mapping[str, str], http_status: int = 20
     failure = Failure(
         heading + (f": {quoted}" if quoted else "") + (f" (request {request_id})" if request_id else "")
     )
-    failure.status, failure.said = status, f"{string(error.get('param'))} {message}"
+    failure.status, failure.server_message = status, f"{string(error.get('param'))} {message}"
     failure.overflow = status == 413 or (
         status != 429 and bool(re.search(_OVERFLOW, f"{labels} {message.lower()}"))
     )
@@ -76,7 +76,7 @@ def from_payload(payload: Any, headers: Mapping[str, str], http_status: int = 20
         failure.hint = "the account has no credit or quota left, so waiting will not help"
     elif not failure.overflow:
         advice = "" if in_body else headers.get("x-should-retry")
-        failure.passing = advice == "true" or (
+        failure.retryable = advice == "true" or (
             advice != "false" and (status in (408, 409, 429) or status >= 500)
         )
     return failure

@@ -98,7 +98,7 @@ class Http:
         except Failure as failure:
             if proxy := _proxy_for(self._url):
                 failure.what = f"through the proxy {proxy} {failure.what}"
-                if failure.passing and failure.status != 429:
+                if failure.retryable and failure.status != 429:
                     failure.hint = _PROXY_HINT
             raise
 
@@ -163,13 +163,15 @@ class Http:
             yield
         except (httpx.ReadTimeout, httpx.WriteTimeout):
             silence = f"was silent for {self._idle_timeout:g} s"
-            raise Failure(silence, "if the model is only slow, raise --idle-timeout", passing=True) from None
+            raise Failure(
+                silence, "if the model is only slow, raise --idle-timeout", retryable=True
+            ) from None
         except httpx.ProxyError as error:
             raise Failure(f"was refused by the proxy: {error}", _PROXY_HINT) from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise _connect_failure(str(error)) from None
         except (httpx.TransportError, httpx.DecodingError) as error:
-            raise Failure(f"lost its connection: {error or type(error).__name__}", passing=True) from None
+            raise Failure(f"lost its connection: {error or type(error).__name__}", retryable=True) from None
         except httpx.InvalidURL as error:
             raise Failure(f"has no valid URL: {error}") from None
 
@@ -193,7 +195,7 @@ def _connect_failure(reason: str) -> Failure:
     if "[SSL" in reason and "EOF" not in reason:
         return Failure(f"could not start TLS: {reason}", "if the server speaks plain HTTP, use http://")
     return Failure(
-        f"could not connect: {reason}", "is the server running, and is the base URL right?", passing=True
+        f"could not connect: {reason}", "is the server running, and is the base URL right?", retryable=True
     )
 
 

@@ -14,8 +14,7 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection, HTTPException
 from typing import IO, NamedTuple
 
-from toolrun.core.errors import EndpointError, UsageError
-from toolrun.handlers.job import HandlerFailed
+from toolrun.core.errors import EndpointError, HandlerFailed, UsageError
 from toolrun.process.supervisor import Supervisor
 
 _PROGRESS_INTERVAL = 3  # seconds

@@ -6,9 +6,6 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from toolrun.model.wire.request import Wire
 
-# Each API's final path. Its module in this package has the same name, and a `WIRE`.
-PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
-
 
 def load_wire(api: str) -> "Wire":
     wire: Wire = import_module(f"toolrun.model.wire.{api}").WIRE

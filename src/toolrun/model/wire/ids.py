@@ -1,12 +1,8 @@
 """Call ids: the server's own where they will do, and otherwise ones that every server accepts."""
 
 from collections.abc import Container
-from hashlib import sha256
 
-
-def short_id(seed: str) -> str:
-    """Nine letters or digits, the narrowest form that a server insists on."""
-    return sha256(seed.encode(errors="replace")).hexdigest()[:9]
+from toolrun.core.names import short_id
 
 
 class CallIds:

@@ -1,11 +1,11 @@
 """What the three readers share: a reply in the making, and lenient access to a server's JSON."""
 
 import json
-import math
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from toolrun.core.events import CallDelta, CallResult, CallStarted, Event, ReasoningDelta, TextDelta
+from toolrun.core.json_text import is_json, parsed_arguments
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, Citation, JsonObject, Message, Opaque, Usage
 from toolrun.model.wire.ids import CallIds
@@ -56,7 +56,7 @@ class ServerError(Exception):
         self.payload = payload
 
 
-class Draft:
+class PartialCall:
     """A call that is still arriving."""
 
     def __init__(self, *, builtin: bool = False, remote: bool = False) -> None:
@@ -116,7 +116,7 @@ class Reader:
         self.detail = ""
         self.size = 0  # of its text, reasoning and calls so far, in characters
         self.usage = Usage()
-        self.calls: list[Draft] = []
+        self.calls: list[PartialCall] = []
         self._context, self._turn = context, context.turn
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -185,16 +185,16 @@ class Reader:
         counts: list[Any] = [old if new is None else new for old, new in zip(self.usage, usage, strict=True)]
         self.usage = Usage(*counts)
 
-    def knows(self, draft: Draft) -> bool:
+    def knows(self, draft: PartialCall) -> bool:
         return self._context.tool_name(draft.namespace, draft.server_name) is not None
 
-    def rename(self, draft: Draft, server_name: str) -> None:
+    def rename(self, draft: PartialCall, server_name: str) -> None:
         draft.server_name = server_name
         written = f"{draft.namespace}.{server_name}" if draft.namespace else server_name
         local = not (draft.builtin or draft.remote)
         draft.name = (local and self._context.tool_name(draft.namespace, server_name)) or written
 
-    def announce(self, draft: Draft) -> None:
+    def announce(self, draft: PartialCall) -> None:
         if draft.id:
             return
         self.rename(draft, draft.server_name)
@@ -207,7 +207,7 @@ class Reader:
         if draft.pieces:
             self.events.append(CallDelta(self._turn, draft.id, draft.name, "".join(draft.pieces)))
 
-    def add_arguments(self, draft: Draft, piece: Any) -> None:
+    def add_arguments(self, draft: PartialCall, piece: Any) -> None:
         if type(piece) is not str:
             piece = json_text(piece)
         self.size += len(piece) + _PIECE_SIZE
@@ -222,7 +222,7 @@ class Reader:
             elif draft.server_name:
                 self.announce(draft)
 
-    def end_builtin(self, draft: Draft, result: str, failed: bool) -> None:
+    def end_builtin(self, draft: PartialCall, result: str, failed: bool) -> None:
         self.announce(draft)
         arguments = parsed_arguments(draft.arguments())
         status: Literal["error", "ok"] = "error" if failed else "ok"
@@ -260,26 +260,6 @@ def count(usage: Any, *path: str) -> int | None:
 def json_text(value: Any) -> str:
     """Arguments, which some servers send as an object where a string belongs."""
     return value if type(value) is str else "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def is_json(text: str) -> bool:
-    try:
-        json.loads(text, parse_constant=_finite, parse_float=_finite)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _finite(number: str) -> float:
-    """Python reads NaN and 1e999, and would write them back as something that is no JSON."""
-    if not math.isfinite(value := float(number)):
-        raise ValueError(number)
-    return value
-
-
-def parsed_arguments(text: str) -> Any:
-    """For display: the value, or the text itself if it is no JSON."""
-    return json.loads(text) if is_json(text) else text if text.strip() else {}
 
 
 def join(pieces: list[str]) -> str:

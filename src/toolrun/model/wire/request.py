@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from toolrun.model.wire.reader import Context, Reader
 
 # What the endpoint is trusted with: the profile's `native` entries, and the optional fields in
-# `Wire.habits`. A refusal switches one of them; see adaptations.py.
+# `Wire.optional_fields`. A refusal switches one of them; see adaptations.py.
 Features = frozenset[str]
 
 
@@ -69,7 +69,7 @@ class SentCall(NamedTuple):
 class Wire(Protocol):
     history_key: str
     native: Features  # the `native` entries that the format can express
-    habits: Features  # the optional fields that toolrun sends until they are refused
+    optional_fields: Features  # the optional fields that toolrun sends until they are refused
     strict_dialect: Literal["openai", "anthropic"]
     reader: Callable[["Context"], "Reader"]
 

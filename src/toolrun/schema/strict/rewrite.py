@@ -12,11 +12,8 @@ from typing import Any, Literal
 
 from toolrun.core.messages import JsonObject
 from toolrun.schema.strict import dialects
-from toolrun.schema.strict.dialects import AnthropicBudget
 from toolrun.schema.strict.merge import merge
 from toolrun.schema.walk import Where, dotted, reachable, resolve, type_of, types_of
-
-__all__ = ["AnthropicBudget", "NotStrict", "rewrite"]
 
 _TYPES = ("string", "number", "integer", "boolean", "null", "array", "object")
 _UNIONS = ("anyOf", "oneOf")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from toolrun.agent.agent import Agent
 from toolrun.core.messages import Attachment, JsonObject
-from toolrun.model.wire.ids import short_id
+from toolrun.core.names import short_id
 from toolrun.workflows.batch.input import Row
 
 _IN_WORDS = {

@@ -5,16 +5,16 @@ from typing import Literal, NamedTuple
 
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.model.client import Model, Rules
+from toolrun.model.client import Model, RunOptions
 from toolrun.tools.toolbox import Toolbox
-from toolrun.workflows.dry_run import Rehearsal, StandIns, rehearse
+from toolrun.workflows.dry_run import DryRun, StubHandlers, dry_run
 
 _TEMPERATURE = "37"
 _WEATHER = Tool(
     "get_weather",
     description="Get the current weather in a city.",
     parameters={"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
-    handler=HandlerSpec("shell", "", "", read_only=True),  # never run: StandIns answers for it
+    handler=HandlerSpec("shell", "", "", read_only=True),  # never run: StubHandlers answers for it
 )
 _QUESTION = "What is the weather in Lisbon?"
 
@@ -37,7 +37,7 @@ class Prober:
         self._model = connect(native)
 
     def checks(self) -> Iterator[Check]:
-        first = self._ask(_QUESTION, Rules(max_turns=3), to_the_end=True)
+        first = self._ask(_QUESTION, RunOptions(max_turns=3), to_the_end=True)
         yield from (Check("request", "note", notice) for notice in first.notices)
         yield (calling := self._calling(first))
         if calling.outcome == "fault":
@@ -56,13 +56,13 @@ class Prober:
         yield self._strict()
 
     def _ask(
-        self, prompt: str, rules: Rules, model: Model | None = None, to_the_end: bool = False
-    ) -> Rehearsal:
-        stand_ins = StandIns(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}')
-        toolbox = Toolbox([_WEATHER], stand_ins, self._secrets)
-        return rehearse(model or self._model, toolbox, prompt, rules, to_the_end=to_the_end)
+        self, prompt: str, rules: RunOptions, model: Model | None = None, to_the_end: bool = False
+    ) -> DryRun:
+        stubs = StubHandlers(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}')
+        toolbox = Toolbox([_WEATHER], stubs, self._secrets)
+        return dry_run(model or self._model, toolbox, prompt, rules, to_the_end=to_the_end)
 
-    def _calling(self, first: Rehearsal) -> Check:
+    def _calling(self, first: DryRun) -> Check:
         if any(call.status == "ok" for call in first.calls):
             return Check("tool calls", "ok", "the model called the tool")
         if first.calls:
@@ -74,7 +74,7 @@ class Prober:
             "tool calls", "fault", detail, "choose a model that supports tools, or turn them on in the server"
         )
 
-    def _result_use(self, first: Rehearsal) -> Check:
+    def _result_use(self, first: DryRun) -> Check:
         if first.failure and first.unreachable:
             return Check("results", "fault", first.failure.message, first.failure.hint)
         if _TEMPERATURE in first.text:
@@ -82,7 +82,7 @@ class Prober:
         return Check("results", "note", "the result was accepted, but the answer did not repeat it")
 
     def _parallel(self) -> Check:
-        both = self._ask("What is the weather in Lisbon and in Oslo? Look both up at once.", Rules())
+        both = self._ask("What is the weather in Lisbon and in Oslo? Look both up at once.", RunOptions())
         if both.failure:
             return Check("parallel calls", "note", both.failure.message)
         if len(both.calls) > 1:
@@ -90,7 +90,7 @@ class Prober:
         return Check("parallel calls", "note", "the model did not make two calls in one reply")
 
     def _forced_choice(self) -> Check:
-        forced = self._ask("Say hello.", Rules(choice=_WEATHER.name))
+        forced = self._ask("Say hello.", RunOptions(choice=_WEATHER.name))
         if "tool_choice" not in self._model.features:
             return Check("forced choice", "note", "refused, so toolrun words it as an instruction")
         if forced.calls:
@@ -102,7 +102,7 @@ class Prober:
 
     def _strict(self) -> Check:
         model = self._connect(self.native | {"strict"})
-        strict = self._ask(_QUESTION, Rules(), model)
+        strict = self._ask(_QUESTION, RunOptions(), model)
         if "strict" in model.features and not strict.failure:
             self.native |= {"strict"}
             return Check("strict", "ok", "accepted; toolrun checks arguments itself either way")

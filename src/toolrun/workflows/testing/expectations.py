@@ -7,7 +7,7 @@ from typing import Any
 from toolrun.core.messages import JsonObject
 from toolrun.schema import patterns
 from toolrun.schema.check_time import TooSlow, limited
-from toolrun.workflows.dry_run import Rehearsal
+from toolrun.workflows.dry_run import DryRun
 
 _SHOWN = 600  # characters
 
@@ -58,27 +58,27 @@ def _equals(expected: Any, text: str) -> bool:
         return False
 
 
-def choice_mismatch(expect: JsonObject, name: str, rehearsal: Rehearsal) -> tuple[str, str] | None:
-    own = [call for call in rehearsal.calls if call.name == name]
+def choice_mismatch(expect: JsonObject, name: str, outcome: DryRun) -> tuple[str, str] | None:
+    own = [call for call in outcome.calls if call.name == name]
     if expect.get("called") is False:
-        wanted, passed = f"no call to {name}", not (own or rehearsal.failure)
+        wanted, passed = f"no call to {name}", not (own or outcome.failure)
     else:
         wanted = f"a call to {name}" + (f" with {_shown(expect['args'])}" if "args" in expect else "")
         passed = any(
             call.status == "ok" and _same(expect.get("args", {}), call.arguments, subset=True) for call in own
         )
-    return None if passed else (wanted, _account(rehearsal))
+    return None if passed else (wanted, _account(outcome))
 
 
-def _account(rehearsal: Rehearsal) -> str:
+def _account(outcome: DryRun) -> str:
     calls = [
         f"a call to {call.name} with {_shown(call.arguments)}"
         + (f" ({call.result})" if call.status != "ok" else "")
-        for call in rehearsal.calls
+        for call in outcome.calls
     ]
-    if calls or not rehearsal.failure:
-        return "; ".join(calls) or f"no call, and the answer {_shown(rehearsal.text)}"
-    return rehearsal.failure.message
+    if calls or not outcome.failure:
+        return "; ".join(calls) or f"no call, and the answer {_shown(outcome.text)}"
+    return outcome.failure.message
 
 
 def _same(expected: Any, actual: Any, subset: bool) -> bool:

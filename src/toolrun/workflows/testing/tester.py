@@ -11,9 +11,9 @@ from toolrun.core.errors import StaleRecording, ToolrunError
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Usage
 from toolrun.core.tool import Tool, ToolTest
-from toolrun.model.client import Model, Rules
+from toolrun.model.client import Model, RunOptions
 from toolrun.tools.toolbox import Refused, Toolbox
-from toolrun.workflows.dry_run import StandIns, rehearse
+from toolrun.workflows.dry_run import StubHandlers, dry_run
 from toolrun.workflows.pool import work_through
 from toolrun.workflows.testing.expectations import choice_mismatch, result_mismatch
 
@@ -32,7 +32,7 @@ class Case(NamedTuple):
         return f"{self.tool.path}:{self.test.line}"
 
 
-class Contestant(NamedTuple):
+class ModelUnderTest(NamedTuple):
     """A model, and how many tools it is offered: all of them, if None."""
 
     label: str
@@ -41,10 +41,10 @@ class Contestant(NamedTuple):
 
 
 class Verdict:
-    """All the runs of one test, with one contestant if it is a prompt test."""
+    """All the runs of one test, with one model if it is a prompt test."""
 
-    def __init__(self, case: Case, contestant: Contestant | None = None) -> None:
-        self.case, self.contestant = case, contestant
+    def __init__(self, case: Case, tested_model: ModelUnderTest | None = None) -> None:
+        self.case, self.tested_model = case, tested_model
         self.runs = 0
         self.failures: list[tuple[str, str]] = []  # what was expected, and what happened
         self.usage = Usage()
@@ -55,7 +55,7 @@ class Verdict:
         return self.runs - len(self.failures)
 
     def passed(self, min_pass: float) -> bool:
-        return self.passes / self.runs >= (min_pass if self.contestant else 1) - 1e-9
+        return self.passes / self.runs >= (min_pass if self.tested_model else 1) - 1e-9
 
 
 class _Run(NamedTuple):
@@ -73,8 +73,8 @@ class Tester:
         self, toolbox: Toolbox, jobs: int, progress: Callable[[bool, Usage, Sequence[str]], None]
     ) -> None:
         self._toolbox, self._jobs, self._progress = toolbox, jobs, progress
-        tools, stand_ins = list(toolbox.tools.values()), StandIns(toolbox.secrets)
-        self._all_tools = Toolbox(tools, stand_ins, toolbox.secrets, toolbox.only, toolbox.bind)
+        tools, stubs = list(toolbox.tools.values()), StubHandlers(toolbox.secrets)
+        self._all_tools = Toolbox(tools, stubs, toolbox.secrets, toolbox.only, toolbox.bind)
         self._reached: set[Model] = set()
 
     def run_handlers(self, cases: Sequence[Case]) -> list[Verdict]:
@@ -93,9 +93,9 @@ class Tester:
         return verdicts
 
     def ask_models(
-        self, cases: Sequence[Case], contestants: Sequence[Contestant], repeat: int, rules: Rules
+        self, cases: Sequence[Case], tested_models: Sequence[ModelUnderTest], repeat: int, rules: RunOptions
     ) -> list[Verdict]:
-        verdicts = [Verdict(case, contestant) for case, contestant in product(cases, contestants)]
+        verdicts = [Verdict(case, tested_model) for case, tested_model in product(cases, tested_models)]
         runs = (verdict for verdict in verdicts for _ in range(repeat))
         work_through(runs, lambda verdict: self._ask(verdict, rules), self._count, self._jobs)
         return verdicts
@@ -124,18 +124,20 @@ class Tester:
             text, is_error = output.text, output.is_error
         return _Run(verdict, result_mismatch(test.expect, text, is_error), time.monotonic() - began)
 
-    def _ask(self, verdict: Verdict, rules: Rules) -> _Run:
-        (tool, test), contestant, began = verdict.case, verdict.contestant, time.monotonic()
-        assert contestant and test.prompt is not None
-        rehearsal = rehearse(contestant.model, self._offered(tool, contestant.tool_count), test.prompt, rules)
-        if not rehearsal.unreachable:
-            self._reached.add(contestant.model)
-        elif contestant.model not in self._reached or isinstance(rehearsal.failure, StaleRecording):
+    def _ask(self, verdict: Verdict, rules: RunOptions) -> _Run:
+        (tool, test), tested_model, began = verdict.case, verdict.tested_model, time.monotonic()
+        assert tested_model and test.prompt is not None
+        outcome = dry_run(
+            tested_model.model, self._offered(tool, tested_model.tool_count), test.prompt, rules
+        )
+        if not outcome.unreachable:
+            self._reached.add(tested_model.model)
+        elif tested_model.model not in self._reached or isinstance(outcome.failure, StaleRecording):
             # An endpoint that has never answered, like a stale recording, says nothing about the tools.
-            assert isinstance(rehearsal.failure, ToolrunError)
-            raise rehearsal.failure
-        mismatch = choice_mismatch(test.expect, tool.name, rehearsal)
-        return _Run(verdict, mismatch, time.monotonic() - began, rehearsal.usage, rehearsal.notices)
+            assert isinstance(outcome.failure, ToolrunError)
+            raise outcome.failure
+        mismatch = choice_mismatch(test.expect, tool.name, outcome)
+        return _Run(verdict, mismatch, time.monotonic() - began, outcome.usage, outcome.notices)
 
     def _offered(self, tested: Tool, count: int | None) -> Toolbox:
         """The tested tool among others. The draw is seeded, and a larger count adds to a smaller one's."""

@@ -24,7 +24,7 @@ from toolrun.model.wire.request import (
 class ChatWire(Wire):
     history_key = "messages"
     native = frozenset({"strict", "custom_tools", "allowed_tools"})
-    habits = frozenset({"stream_options", "null_content"})
+    optional_fields = frozenset({"stream_options", "null_content"})
     strict_dialect = "openai"
     reader = ChatReader
 

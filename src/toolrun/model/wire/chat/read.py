@@ -6,7 +6,7 @@ from toolrun.core.messages import JsonObject, Usage
 from toolrun.model.wire.framing import DONE
 from toolrun.model.wire.reader import (
     Context,
-    Draft,
+    PartialCall,
     Reader,
     ServerError,
     count,
@@ -23,9 +23,9 @@ from toolrun.model.wire.reader import (
 class ChatReader(Reader):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._by_index: dict[str, Draft] = {}
-        self._by_id: dict[str, Draft] = {}
-        self._extra_content: dict[Draft, Any] = {}
+        self._by_index: dict[str, PartialCall] = {}
+        self._by_id: dict[str, PartialCall] = {}
+        self._extra_content: dict[PartialCall, Any] = {}
         self._content: list[str] = []
         self._refusal: list[str] = []
         self._reasoning_fields: dict[str, list[str]] = {}
@@ -137,7 +137,7 @@ class ChatReader(Reader):
             self._extra_content[call] = extra
         self.add_arguments(call, piece)
 
-    def _identify(self, call: Draft, call_id: str, name: str, custom: bool) -> None:
+    def _identify(self, call: PartialCall, call_id: str, name: str, custom: bool) -> None:
         if call_id and not call.server_id:
             call.server_id, self._by_id[call_id] = call_id, call
         if not call.id:
@@ -150,7 +150,7 @@ class ChatReader(Reader):
         elif name and name != call.server_name:
             self.rename(call, call.server_name + name)
 
-    def _call_for(self, index: str, call_id: str, name: str, piece: Any) -> Draft:
+    def _call_for(self, index: str, call_id: str, name: str, piece: Any) -> PartialCall:
         """The call that a fragment continues, or a new one. Servers disagree on what marks a new call."""
         latest = self.calls[-1] if self.calls else None
         call = self._by_index.get(index) if index else latest
@@ -166,7 +166,7 @@ class ChatReader(Reader):
         elif name and call.server_name and not call_id and (not index or _follows(call, name, piece)):
             call = None
         if call is None:
-            self.calls.append(call := Draft())
+            self.calls.append(call := PartialCall())
             if self.ending == "done":  # some servers give a reason after each call
                 self.ending = None
             if index:
@@ -185,7 +185,7 @@ class ChatReader(Reader):
         )
 
 
-def _follows(call: Draft, name: str, piece: Any) -> bool:
+def _follows(call: PartialCall, name: str, piece: Any) -> bool:
     """Whether a named fragment is the next call of a server that sends no ids and one index for all."""
     if call.server_id or not call.is_whole():
         return False

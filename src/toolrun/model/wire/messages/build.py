@@ -28,7 +28,7 @@ _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_t
 class MessagesWire(Wire):
     history_key = "messages"
     native = frozenset({"strict", "tool_search"})
-    habits = frozenset({"eager_input_streaming", "large_max_tokens"})
+    optional_fields = frozenset({"eager_input_streaming", "large_max_tokens"})
     strict_dialect = "anthropic"
     reader = MessagesReader
 

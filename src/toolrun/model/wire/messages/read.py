@@ -3,15 +3,15 @@
 import json
 from typing import Any
 
+from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.model.wire.reader import (
     Context,
-    Draft,
+    PartialCall,
     Reader,
     ServerError,
     count,
     ending_for,
-    is_json,
     join,
     json_text,
     key,
@@ -35,7 +35,7 @@ class _Block:
         self.kind = kind  # "tool_use" also for the calls that the provider runs
         self.fields = dict(start)
         self.pieces: list[str] = []
-        self.call: Draft | None = None
+        self.call: PartialCall | None = None
         self.stopped = False
 
     def whole(self) -> JsonObject:
@@ -53,7 +53,7 @@ class MessagesReader(Reader):
         super().__init__(context)
         self._blocks: list[_Block] = []
         self._by_index: dict[str, _Block] = {}
-        self._server_calls: dict[str, Draft] = {}
+        self._server_calls: dict[str, PartialCall] = {}
         self._counts: JsonObject = {}
         self._container: str | None = None
 
@@ -128,8 +128,8 @@ class MessagesReader(Reader):
             self.end_builtin(call, _summary(content), failed)
         return block
 
-    def _start_call(self, start: JsonObject, builtin: bool) -> Draft:
-        call = Draft(builtin=builtin)
+    def _start_call(self, start: JsonObject, builtin: bool) -> PartialCall:
+        call = PartialCall(builtin=builtin)
         call.server_id, call.server_name = key(start.get("id")), string(start.get("name"))
         call.namespace = string(start.get("server_name"))
         if builtin:

@@ -25,7 +25,7 @@ from toolrun.model.wire.responses.read import CALL_TYPES, ResponsesReader, text_
 class ResponsesWire(Wire):
     history_key = "input"
     native = frozenset({"strict", "namespaces", "tool_search", "custom_tools", "allowed_tools"})
-    habits = frozenset({"include", "store"})
+    optional_fields = frozenset({"include", "store"})
     strict_dialect = "openai"
     reader = ResponsesReader
 

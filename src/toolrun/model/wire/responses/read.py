@@ -7,7 +7,7 @@ from toolrun.core.messages import JsonObject, Usage
 from toolrun.model.wire.framing import DONE
 from toolrun.model.wire.reader import (
     Context,
-    Draft,
+    PartialCall,
     Reader,
     ServerError,
     count,
@@ -46,7 +46,7 @@ class _Slot:
         self.item: JsonObject = {"type": kind}
         self.done = False
         self.streamed: list[str] = []
-        self.call: Draft | None = None
+        self.call: PartialCall | None = None
 
 
 class ResponsesReader(Reader):
@@ -141,10 +141,10 @@ class ResponsesReader(Reader):
     def _add_slot(self, kind: str) -> _Slot:
         slot = self._latest[kind] = _Slot(kind)
         if kind in CALL_TYPES:
-            self.calls.append(call := Draft(remote=kind == "mcp_approval_request"))
+            self.calls.append(call := PartialCall(remote=kind == "mcp_approval_request"))
             slot.call, call.custom = call, kind == "custom_tool_call"
         elif kind.endswith("_call"):
-            slot.call = Draft(builtin=True)
+            slot.call = PartialCall(builtin=True)
         self._slots.append(slot)
         return slot
 
@@ -178,7 +178,7 @@ class ResponsesReader(Reader):
         elif done and slot.kind in ("message", "reasoning"):
             self._close_text(slot, closing)
 
-    def _read_call(self, slot: _Slot, call: Draft, item: JsonObject, done: bool) -> None:
+    def _read_call(self, slot: _Slot, call: PartialCall, item: JsonObject, done: bool) -> None:
         known = slot.item
         if not call.id:
             call.server_id = key(known.get("call_id")) or key(known.get("id"))
