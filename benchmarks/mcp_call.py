@@ -17,7 +17,7 @@ import time
 from mcp import Client, StdioServerParameters
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.handlers.runner import Handlers
+from toolrun.handlers.dispatch import Handlers
 from toolrun.tools.toolbox import Toolbox
 
 SERVER = """

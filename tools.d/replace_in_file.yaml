@@ -17,4 +17,5 @@ handler:
 tests:
   - args: {path: shopping.txt, old: caviar, new: beans}
     cwd: _samples
+    env: {TOOL_PROTECTED: ""}  # the sample lies in the tool folder
     expect: {error: 0 times}

@@ -2,11 +2,14 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
     # Importing makes many objects and no garbage; the default threshold would sweep them over and over.
     gc.set_threshold(100_000)
+    # httpx imports its own command line, and with it click, rich and pygments, if it can: 40 ms.
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]
     try:
         from toolrun.cli import app
 

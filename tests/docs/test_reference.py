@@ -10,8 +10,8 @@ from support.server import APIS, Reply, call, error
 
 from toolrun import __version__
 from toolrun.cli.app import app
-from toolrun.config.file import NATIVE
 from toolrun.core.errors import ExitCode
+from toolrun.core.features import NATIVE
 from toolrun.core.messages import Status
 from toolrun.model.wire import load_wire
 

@@ -12,8 +12,8 @@ from toolrun.config.layers import Layers
 from toolrun.config.settings import resolve
 from toolrun.core.messages import Message
 from toolrun.core.secrets import Secrets
-from toolrun.handlers.runner import Handlers
-from toolrun.model.client import Model
+from toolrun.handlers.dispatch import Handlers
+from toolrun.model.model import Model
 from toolrun.model.request import RequestBody
 from toolrun.tools.toolbox import Toolbox
 

@@ -11,7 +11,7 @@ from support.server import call
 from toolrun.core.cancel import Cancel
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.handlers.runner import Handlers
+from toolrun.handlers.dispatch import Handlers
 
 DETACHED = 'python -c \'import os, time; os.setsid(); open("detached", "w"); time.sleep(600)\''
 

@@ -1,59 +1,66 @@
-"""Deciding whether a model's call may run, and wording a refusal so that the model can mend it."""
+"""From a model's call to a checked one. A server may ignore the tool list and the tool choice."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
-
+from toolrun.agent.history import History
 from toolrun.core.errors import did_you_mean
-from toolrun.core.json_text import parsed_arguments
-from toolrun.core.messages import Call, JsonObject
+from toolrun.core.messages import Call, Reason, Result
 from toolrun.core.names import MODES
 from toolrun.core.tool import Tool
-from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.tools.toolbox import BadCall, Refused
+from toolrun.model.client import ModelClient
+from toolrun.tools.executor import CheckedCall, Executor
+from toolrun.tools.toolbox import Refused
 
 _LISTED_TOOLS = 30
 
 
-class CheckedCall(NamedTuple):
-    call: Call
-    tool: Tool
-    arguments: JsonObject
+class CallChecker:
+    """The checks of a reply's calls that depend on what the model was offered. The executor has the rest."""
 
-    @property
-    def read_only(self) -> bool:
-        # With no handler, it is the local search or a provider's MCP tool.
-        return self.tool.handler.read_only if self.tool.handler else not self.call.remote
+    def __init__(self, executor: Executor, client: ModelClient, history: History, choice: str) -> None:
+        self._executor, self._client, self._history, self._choice = executor, client, history, choice
 
-    @property
-    def confirm(self) -> bool:
-        return self.call.remote or bool(self.tool.handler and self.tool.handler.confirm)
+    def check(self, call: Call) -> CheckedCall | Result:
+        """The checked call, or the result that says why it will not run."""
+        if recorded := self._client.recorded_refusal(call.id):
+            return recorded
+        try:
+            tool = self._offered_tool(call)
+            strict_nulls = not call.remote and self._client.adapter.sends_nulls(tool)
+            return self._executor.check(call, tool, strict_nulls)
+        except Refused as refusal:
+            return self._executor.refused(call, _with_advice(refusal))
 
-    @property
-    def lane(self) -> str | None:
-        """Neighbours in the same lane run together."""
-        if self.read_only:
-            return "read_only"
-        return "parallel" if self.tool.handler and self.tool.handler.parallel else None
+    def may_start_early(self, name: str, text: str) -> bool:
+        """Whether a call may run on these arguments while its reply still streams."""
+        tool = self._client.adapter.find(name)
+        if not (tool and tool.handler and tool.handler.read_only and not tool.handler.confirm):
+            return False
+        # With interleaved calls, these two may be only the start of the arguments.
+        return not (text.strip() in ("", "{}") and tool.parameters.get("properties"))
+
+    def loads(self, call: Call) -> tuple[str, ...]:
+        """A deferred tool that is called without a search joins the list too."""
+        return (call.name,) if self._client.adapter.awaits_search(call.name) else ()
+
+    def _offered_tool(self, call: Call) -> Tool:
+        adapter, tools = self._client.adapter, self._executor.toolbox.tools
+        if call.remote and not self._client.wrote(self._history.messages[-1]):
+            raise Refused(Reason.NOT_ALLOWED, "the model that asked for it is no longer the one in use.")
+        if not (tool := tools.get(call.name.partition(".")[0]) if call.remote else adapter.find(call.name)):
+            names = [spec.name for spec in adapter.specs(self._history.loaded) if not spec.builtin]
+            listed = f". The tools are: {', '.join(names[:_LISTED_TOOLS])}." if names else "."
+            raise Refused(
+                Reason.UNKNOWN_TOOL, f"there is no such tool{did_you_mean(call.name, names) or listed}"
+            )
+        if self._choice == "none":
+            raise Refused(Reason.NOT_ALLOWED, "no tool may be called for this prompt. Answer without one.")
+        if self._choice not in (*MODES, tool.name):
+            required = adapter.address(tools[self._choice])[1]
+            raise Refused(Reason.NOT_ALLOWED, f"only {required} may be called now.")
+        return tool
 
 
-def check_call(call: Call, offer: ToolAdapter, choice: str, loaded: Iterable[str]) -> CheckedCall:
-    """Raises Refused. Servers may ignore the choice, the allowed tools and the schema, so none is trusted."""
-    toolbox = offer.toolbox
-    tool = toolbox.tools.get(call.name.partition(".")[0]) if call.remote else offer.find(call.name)
-    if not tool:
-        names = [spec.name for spec in offer.specs(loaded) if not spec.builtin]
-        listed = f". The tools are: {', '.join(names[:_LISTED_TOOLS])}." if names else "."
-        raise Refused(f"there is no such tool{did_you_mean(call.name, names) or listed}")
-    if choice == "none":
-        raise Refused("no tool may be called for this prompt. Answer without one.")
-    if choice not in (*MODES, tool.name):
-        raise Refused(f"only {offer.address(toolbox.tools[choice])[1]} may be called now.")
-    if call.remote:
-        toolbox.require_allowed(tool)
-        arguments = parsed_arguments(call.arguments)
-        return CheckedCall(call, tool, arguments if isinstance(arguments, dict) else {"arguments": arguments})
-    try:
-        return CheckedCall(call, tool, toolbox.check(tool, call.arguments, offer.sends_nulls(tool)))
-    except BadCall as fault:
-        sentence = str(fault) if str(fault).endswith("?") else f"{fault}."
-        raise BadCall(f"{sentence} Call it again with that fixed.") from None
+def _with_advice(refusal: Refused) -> Refused:
+    if refusal.reason is not Reason.BAD_ARGUMENTS:
+        return refusal
+    sentence = str(refusal) if str(refusal).endswith("?") else f"{refusal}."
+    return Refused(refusal.reason, f"{sentence} Call it again with that fixed.")

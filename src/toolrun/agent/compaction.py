@@ -1,11 +1,12 @@
 """Replacing a conversation by the model's summary of it."""
 
-from toolrun.agent.agent import Agent, Listener
-from toolrun.agent.history import History
+from toolrun.agent.options import RunOptions
+from toolrun.agent.runner import Runner
 from toolrun.core.errors import ContextOverflow, UsageError
+from toolrun.core.events import Finished
 from toolrun.core.messages import Message, Usage
-from toolrun.model.client import RunOptions
-from toolrun.tools.approval import Approvals
+from toolrun.tools.executor import Listener
+from toolrun.tools.run import RunContext
 
 _REQUEST = (
     "Summarise this conversation, so that it can go on from the summary alone. Keep what the user asked for, "
@@ -15,14 +16,14 @@ _BEGUN = "I have begun on this, as the summary says. My calls so far:"
 _SMALLEST_PART, _LISTED_ARGUMENTS = 2000, 200  # characters
 
 
-def compact(agent: Agent, listener: Listener) -> Usage:
+def compact(runner: Runner, run: RunContext, listener: Listener) -> Usage:
     """A prompt that is still open is kept, after the summary."""
-    history, messages = agent.history, agent.history.messages
+    history, messages = runner.history, runner.history.messages
     position = history.last_prompt() if history.unfinished else None
     earlier = messages[:-1] if position == len(messages) - 1 else messages
     if not earlier:
         raise UsageError("there is nothing to summarise yet")
-    summary, usage = _summarise(agent, "\n\n".join(map(_transcribe, earlier)), listener)
+    summary, usage = _summarise(runner, run, "\n\n".join(map(_transcribe, earlier)), listener)
     note = Message("user", f"A summary of our conversation so far:\n\n{summary}", automatic=True)
     kept = [] if position is None else [messages[position], *_progress(messages[position + 1 :])]
     history.compact([note, *kept])
@@ -47,17 +48,20 @@ def _progress(messages: list[Message]) -> list[Message]:
     ]
 
 
-def _summarise(agent: Agent, transcript: str, listener: Listener) -> tuple[str, Usage]:
-    writer = Agent(agent.model, agent.toolbox.subset(()), History(), Approvals(), RunOptions(max_turns=2))
-    finished = writer.run(Message("user", _REQUEST + transcript, automatic=True), listener)
-    agent.history.spend(finished.usage)
+def _summarise(runner: Runner, run: RunContext, transcript: str, listener: Listener) -> tuple[str, Usage]:
+    writer = Runner(runner.model, runner.toolbox.subset(()), RunOptions(max_turns=2))
+    request = Message("user", _REQUEST + transcript, automatic=True)
+    finished = writer.run(
+        request, run, lambda event: None if isinstance(event, Finished) else listener(event)
+    )
+    runner.history.spend(finished.usage)
     # The usual reason to compact is that the whole no longer fits.
-    if isinstance(writer.failure, ContextOverflow) and (middle := len(transcript) // 2) > _SMALLEST_PART:
-        first, first_usage = _summarise(agent, transcript[:middle], listener)
-        second, second_usage = _summarise(agent, transcript[middle:], listener)
+    if isinstance(finished.failure, ContextOverflow) and (middle := len(transcript) // 2) > _SMALLEST_PART:
+        first, first_usage = _summarise(runner, run, transcript[:middle], listener)
+        second, second_usage = _summarise(runner, run, transcript[middle:], listener)
         return f"{first}\n\n{second}", finished.usage.plus(first_usage).plus(second_usage)
-    if writer.failure:
-        raise writer.failure
+    if finished.failure:
+        raise finished.failure
     return finished.answer, finished.usage
 
 

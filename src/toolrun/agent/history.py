@@ -3,21 +3,35 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from toolrun.core.messages import Attachment, Call, JsonObject, Message, Opaque, Result, Status, Usage
+from toolrun.core.messages import (
+    Attachment,
+    Call,
+    JsonObject,
+    Message,
+    Opaque,
+    Result,
+    Usage,
+    interrupted,
+)
 
-OUTCOME_UNKNOWN = (
+OUTCOME_UNKNOWN = interrupted(
     "Outcome unknown: the run was interrupted before this call's result was saved. "
     "It may have had effects, so check before you call it again."
 )
 
 
 class History:
-    """A reply's results gather one by one, and become one message when the last has arrived."""
+    """The messages of one conversation.
+
+    A reply's results gather one by one, and become one message when the last has arrived.
+    """
 
     def __init__(
         self, records: Iterable[JsonObject] = (), save: Callable[[JsonObject], None] | None = None
     ) -> None:
         self.messages: list[Message] = []
+        self.revision = 0  # counts the changes that did more than add to the end
+        self.saved_as: str | None = None  # the id of its session
         self.call_ids: set[str] = set()
         self.loaded: dict[str, None] = {}  # deferred tools, in the order they were found
         self.usage = Usage()
@@ -68,7 +82,7 @@ class History:
         )
 
     def add(self, message: Message, usage: Usage | None = None) -> None:
-        self.settle("interrupted", OUTCOME_UNKNOWN)
+        self.settle(OUTCOME_UNKNOWN)
         self._append(message)
         self.usage = self.usage.plus(usage or Usage())
         if self._save:
@@ -87,22 +101,24 @@ class History:
             if not self._missing:
                 self._append(Message("tool", results=tuple(filter(None, self._results.values()))))
             if self._save:
-                self._save({"type": "result", **_plain(result._replace(output=None))})
+                kept = Result(result.call_id, result.status, result.text, result.attachments, result.loaded)
+                self._save({"type": "result", **_plain(kept)})
 
-    def settle(self, status: Status, text: str) -> None:
+    def settle(self, result: Result) -> None:
         """Give every open call this result."""
         for call in self.open_calls:
-            self.answer(Result(call.id, status, text))
+            self.answer(result._replace(call_id=call.id))
 
     def reopen(self) -> None:
         """Take back the results of the held calls, so that they can run."""
         if held := len(self.held_calls):
+            self._record("reopen")  # first, so that they stay held if it cannot be saved
+            self.revision += 1
             results = self.messages.pop().results
             self._results = {
                 result.call_id: None if result.status == "held" else result for result in results
             }
             self._missing = held
-            self._record("reopen")
 
     def rewind(self, keep: int) -> None:
         """Forget all but the first messages."""
@@ -131,6 +147,7 @@ class History:
 
     def _restart(self, messages: list[Message]) -> None:
         self.messages, self.loaded, self._missing = [], {}, 0
+        self.revision += 1
         for message in messages:
             self._append(message)
 

@@ -1,76 +1,76 @@
-"""Running the calls of one reply: in the model's order, and together where that is safe."""
+"""When each call of a reply runs: in the model's order, and together where that is safe."""
 
 import json
-import time
+import threading
 from collections.abc import Generator, Iterator, Sequence
 from concurrent import futures
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
 from typing import Self
 
-from toolrun.agent.calls import CheckedCall, check_call
-from toolrun.core import background, events
+from toolrun.agent.calls import CallChecker
+from toolrun.agent.history import History
 from toolrun.core.background import next_from
 from toolrun.core.cancel import Cancel
-from toolrun.core.errors import ApprovalNeeded, ResourceError
-from toolrun.core.events import CallDelta, CallResult, CallStarted, Event, Retry
+from toolrun.core.errors import ApprovalNeeded
+from toolrun.core.events import CallDelta, CallReady, CallRunning, CallStarted, Event, Notice, Retry
 from toolrun.core.json_text import parsed_arguments
-from toolrun.core.messages import Call, Result, Status
-from toolrun.handlers.job import Output
-from toolrun.model.client import ModelClient
+from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
 from toolrun.model.wire.reader import Reply, join
-from toolrun.tools.approval import Approvals
-from toolrun.tools.toolbox import BrokenTool, Refused
+from toolrun.tools.executor import CheckedCall, Executor, result_event
+from toolrun.tools.toolbox import Refused
 
 MAX_TOGETHER = 16
 _STOP_PATIENCE = 1.5  # seconds
 _INTERRUPTED = "The call was interrupted while it ran. It may have had effects."
 
 
-class _Job:
+class _RunningCall:
     """A call that has been started."""
 
     def __init__(self, checked: CheckedCall) -> None:
-        self.call, self.tool, self.arguments = checked
-        self.lane = checked.lane
+        self.checked, self.call = checked, checked.call
         self.cancel = Cancel()
-        self.output: Output | None = None
-        self.failure: ResourceError | None = None  # toolrun's own, which ends the run
-        self.found: tuple[str, ...] = ()  # by a local search
-        self.seconds = 0.0
-        self.future: futures.Future[None] | None = None
+        self.future: futures.Future[Result] = futures.Future()
 
 
 class CallScheduler:
-    """Leaving the `with` block stops what still runs, and gives every open call its result."""
+    """The order of one turn's calls.
 
-    def __init__(self, turn: int, dialogue: ModelClient, approvals: Approvals, choice: str) -> None:
-        self._turn, self._dialogue, self._approvals, self._choice = turn, dialogue, approvals, choice
-        self._history = dialogue.history
-        self._capacity = MAX_TOGETHER if dialogue.rules.parallel else 1
-        self._running: dict[str, _Job] = {}
-        self._news: SimpleQueue[tuple[_Job, str | None]] = SimpleQueue()  # output; or None, when it has ended
+    Leaving the `with` block stops what still runs, and gives every open call its result.
+    """
+
+    def __init__(
+        self,
+        turn: int,
+        checker: CallChecker,
+        executor: Executor,
+        history: History,
+        cancel: Cancel,
+        parallel: bool,
+    ) -> None:
+        self._turn, self._checker, self._executor, self._history = turn, checker, executor, history
+        self._cancel, self._capacity = cancel, MAX_TOGETHER if parallel else 1
+        self._running: dict[str, _RunningCall] = {}
+        # From the calls' threads: an event, or None when the call has ended.
+        self._news: SimpleQueue[tuple[_RunningCall | None, Event | None]] = SimpleQueue()
+        self._denied = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        stopped = list(self._running.values())
         try:
-            self._interrupt()
+            self.stop()
+            if stopped and self._history.open_calls:  # for what they have printed
+                futures.wait([running.future for running in stopped], _STOP_PATIENCE)
         finally:
-            for job in self._running.values():
-                self._history.answer(self._result(job))
-            self._history.settle("skipped", "The call was not run: the run was interrupted.")
-
-    def _interrupt(self) -> None:
-        """Stop the calls that are running, and wait a moment for what they have printed."""
-        stopped = [job for job in self._running.values() if not job.output]
-        for job in stopped:
-            job.cancel.cancel()
-        if self._history.open_calls:
-            futures.wait([job.future for job in stopped if job.future], _STOP_PATIENCE)
+            for running in stopped:
+                self._answer(running.call, _result_after_stop(running.future))
+            self._history.settle(not_run(Reason.CUT_SHORT, "the run was interrupted."))
 
     def stop(self) -> None:
         """Stop the calls that are running, and drop their results."""
@@ -107,151 +107,106 @@ class CallScheduler:
     def run(self, calls: Sequence[Call]) -> Iterator[Event]:
         """Run what has not started yet, and wait for all of it."""
         early = self._keep_early(calls)
-        denied, unapproved = False, ""
+        unapproved: ApprovalNeeded | None = None
         for call in (call for call in calls if call.id not in early):
-            if recorded := self._dialogue.recorded_refusal(call.id):
-                self._history.answer(recorded := recorded._replace(loaded=self._loads(call)))
-                yield result_event(self._turn, call, recorded)
-                continue
-            try:
-                checked = self._check(call)
-            except Refused as refusal:
-                if isinstance(refusal, BrokenTool):
-                    yield events.Notice(self._turn, f"{call.name} cannot run: {refusal}")
-                yield self._not_run(call, "invalid", str(refusal))
-                continue
-            if unapproved:
-                continue
-            if denied and not checked.read_only:
-                yield self._not_run(call, "skipped", "the user denied an earlier call of the same reply.")
-                continue
-            yield self._ready(checked)
-            must_ask = checked.confirm and not self._approvals.granted(call.name)
-            joins = checked.lane and all(job.lane == checked.lane for job in self._running.values())
-            yield from self._wait(until=self._capacity - 1 if joins and not must_ask else 0)
-            if not must_ask:
-                yield self._start(checked)
-            elif (answer := self._approvals.decide(call.name, checked.arguments)) is None:
-                unapproved = call.name
-            elif answer.verdict == "no":
-                denied = True
-                yield self._not_run(call, "denied", f"the user denied it. {answer.reason}".strip())
-            else:
-                yield self._start(checked)
+            if isinstance(checked := self._checker.check(call), Result):
+                yield from self._refuse(call, checked)
+            elif not unapproved:
+                try:
+                    yield from self._admit(checked)
+                except Refused as refusal:
+                    self._denied = True
+                    yield from self._refuse(call, self._executor.refused(call, refusal))
+                except ApprovalNeeded as error:
+                    unapproved = error
         yield from self._wait(until=0)
         if unapproved:
-            self._history.settle(
-                "held", f"The call was not run: nobody could be asked to approve {unapproved}."
-            )
-            raise ApprovalNeeded(unapproved)
+            cause = f"nobody could be asked to approve {unapproved.tool}."
+            self._history.settle(not_run(Reason.NOBODY_TO_ASK, cause))
+            raise unapproved
 
-    def _check(self, call: Call) -> CheckedCall:
-        if call.remote and not self._dialogue.wrote(self._history.messages[-1]):
-            raise Refused("the model that asked for it is no longer the one in use.")
-        return check_call(call, self._dialogue.offer, self._choice, self._history.loaded)
+    def _admit(self, checked: CheckedCall) -> Iterator[Event]:
+        """Start a call when its turn has come and it is approved."""
+        if self._denied and not checked.read_only:
+            raise Refused(Reason.AFTER_DENIAL, "the user denied an earlier call of the same reply.")
+        yield self._ready(checked)
+        joins = checked.lane and all(each.checked.lane == checked.lane for each in self._running.values())
+        yield from self._wait(self._capacity - 1 if joins and not self._executor.must_ask(checked) else 0)
+        self._executor.approve(checked)
+        yield self._start(checked)
 
     def _early(self, started: CallStarted, text: str) -> CheckedCall | None:
-        tool = self._dialogue.offer.find(started.name)
-        if not (tool and tool.handler and tool.handler.read_only and not tool.handler.confirm):
-            return None
-        if self._dialogue.recorded_refusal(started.id):
-            return None
-        # With interleaved calls, these two may be only the start of the arguments.
-        unfinished = text.strip() in ("", "{}") and tool.parameters.get("properties")
-        if unfinished or sum(not job.output for job in self._running.values()) >= self._capacity:
+        is_full = sum(not each.future.done() for each in self._running.values()) >= self._capacity
+        if is_full or not self._checker.may_start_early(started.name, text):
             return None
         arguments = json.dumps({"input": text}, ensure_ascii=False) if started.freeform else text
-        try:
-            return self._check(Call(started.id, started.name, arguments))
-        except Refused:
-            return None
+        checked = self._checker.check(Call(started.id, started.name, arguments))
+        return None if isinstance(checked, Result) or self._executor.must_ask(checked) else checked
 
     def _keep_early(self, calls: Sequence[Call]) -> set[str]:
         """The ids of the calls that started early, and with what the whole reply turned out to say."""
         for call in calls:
-            if job := self._running.get(call.id):
-                same = parsed_arguments(job.call.arguments) == parsed_arguments(call.arguments)
-                if not (same and job.call.name == call.name):
+            if running := self._running.get(call.id):
+                same = parsed_arguments(running.call.arguments) == parsed_arguments(call.arguments)
+                if not (same and running.call.name == call.name):
                     self._running.pop(call.id).cancel.cancel()
         return set(self._running)
 
     def _ready(self, checked: CheckedCall) -> Event:
-        return events.CallReady(self._turn, checked.call.id, checked.call.name, checked.arguments)
+        return CallReady(self._turn, checked.call.id, checked.call.name, checked.arguments)
 
     def _start(self, checked: CheckedCall) -> Event:
-        job = self._running[checked.call.id] = _Job(checked)
-        job.future = background.submit(self._work, job)
-        return events.CallRunning(self._turn, job.call.id, job.call.name)
+        def work() -> None:
+            try:
+                with self._cancel.calling(running.cancel.cancel):
+                    running.future.set_result(
+                        self._executor.run(checked, self._turn, pass_on, running.cancel)
+                    )
+            except BaseException as error:  # toolrun's own trouble, which ends the run
+                running.future.set_exception(error)
+            pass_on(None)
 
-    def _work(self, job: _Job) -> None:
-        def pass_on(text: str) -> None:
-            self._news.put((job, text))
+        def pass_on(event: Event | None) -> None:
+            self._news.put((running, event))
 
-        offer, began = self._dialogue.offer, time.monotonic()
-        output = Output("toolrun failed while it ran the call", is_error=True)
-        try:
-            if job.call.remote:
-                output = Output("approved")
-            elif job.tool.handler:
-                output = offer.toolbox.handlers.run(
-                    job.tool, job.arguments, cancel=job.cancel, on_output=pass_on
-                )
-            else:
-                text, job.found = offer.search(job.arguments["query"])
-                output = Output(text)
-        except ResourceError as error:
-            job.failure, output = error, Output(error.message, is_error=True)
-        finally:
-            job.seconds, job.output = time.monotonic() - began, output
-            self._news.put((job, None))
+        self._cancel.check()
+        running = self._running[checked.call.id] = _RunningCall(checked)
+        self._executor.toolbox.handlers.threads.submit(work)
+        return CallRunning(self._turn, checked.call.id, checked.call.name)
 
     def _wait(self, until: int) -> Iterator[Event]:
         """Pass on output and results, until at most this many calls are running."""
         while len(self._running) > until or not self._news.empty():
-            job, text = next_from(self._news)
-            if self._running.get(job.call.id) is not job:
+            with self._cancel.calling(lambda: self._news.put((None, None))):
+                running, event = next_from(self._news)
+            self._cancel.check()
+            if not running or self._running.get(running.call.id) is not running:
                 continue
-            if text is not None:
-                yield events.CallOutput(self._turn, job.call.id, job.call.name, text)
-                continue
-            if job.failure:
-                raise job.failure
-            assert job.output
-            self._history.answer(result := self._result(job))
-            del self._running[job.call.id]
-            yield result_event(self._turn, job.call, result)._replace(
-                arguments=job.arguments,
-                seconds=job.seconds,
-                truncated=job.output.truncated,
-                withheld=job.output.withheld,
-            )
+            if not event:
+                event = self._answer(running.call, running.future.result(), running.checked.arguments)
+                del self._running[running.call.id]
+            yield event
 
-    def _result(self, job: _Job) -> Result:
-        output = job.output or Output("", is_error=True, own="")
-        if output.is_error and job.cancel.cancelled:
-            printed = f" Its output so far:\n{output.own}" if output.own else ""
-            return Result(job.call.id, "interrupted", _INTERRUPTED + printed)
-        status: Status = "error" if output.is_error else "ok"
-        loaded = job.found or self._loads(job.call)
-        return Result(job.call.id, status, output.text, output.attachments, loaded, output.own)
+    def _refuse(self, call: Call, result: Result) -> Iterator[Event]:
+        if result.reason is Reason.BROKEN_TOOL:
+            yield Notice(self._turn, f"{call.name} cannot run: {result.cause}")
+        yield self._answer(call, result)
 
-    def _not_run(self, call: Call, status: Status, reason: str) -> CallResult:
-        mask = self._dialogue.offer.toolbox.secrets.mask
-        text = mask(f"{call.name[:200] or 'The call'} was not run: {reason}")
-        self._history.answer(result := Result(call.id, status, text, loaded=self._loads(call)))
-        return result_event(self._turn, call, result)
+    def _answer(self, call: Call, result: Result, arguments: JsonObject | None = None) -> Event:
+        result = result._replace(call_id=call.id, loaded=result.loaded or self._checker.loads(call))
+        self._history.answer(result)
+        return result_event(self._turn, call, result, arguments)
 
-    def _loads(self, call: Call) -> tuple[str, ...]:
-        """A deferred tool that is called without a search joins the list too."""
-        return (call.name,) if self._dialogue.offer.awaits_search(call.name) else ()
+
+def _result_after_stop(future: futures.Future[Result]) -> Result:
+    result = future.result() if future.done() and not future.exception() else interrupted("")
+    if result.reason is not Reason.INTERRUPTED:
+        return result  # it had ended by itself
+    return interrupted(_INTERRUPTED + (f" Its output so far:\n{result.output}" if result.output else ""))
 
 
 @cache
 def _import_checks_meanwhile() -> None:
     """jsonschema takes 30 ms to import, which can pass while the first call's arguments arrive."""
-    background.submit(import_module, "toolrun.schema.arguments")
-
-
-def result_event(turn: int, call: Call, result: Result) -> CallResult:
-    arguments, files = parsed_arguments(call.arguments), tuple(each.name for each in result.attachments)
-    return CallResult(turn, call.id, call.name, arguments, result.status, result.text, files=files)
+    with suppress(RuntimeError):  # no thread can be started
+        threading.Thread(target=import_module, args=["toolrun.schema.arguments"], daemon=True).start()

@@ -8,9 +8,10 @@ from typing import BinaryIO, NamedTuple
 
 from toolrun.agent.history import OUTCOME_UNKNOWN, History
 from toolrun.core import jsonlines
-from toolrun.core.errors import UsageError
+from toolrun.core.errors import ResourceError, UsageError
 from toolrun.core.folders import data_folder
 from toolrun.core.messages import JsonObject
+from toolrun.core.spelling import option
 
 VERSION = 2
 _SUFFIX = ".jsonl"
@@ -49,7 +50,7 @@ def latest(command: str) -> SessionInfo:
     here = os.getcwd()
     if info := next((info for info in saved() if (info.command, info.cwd) == (command, here)), None):
         return info
-    hint = "`toolrun sessions list` shows them all, and --resume ID takes any"
+    hint = f"`toolrun sessions list` shows them all, and {option('resume', 'ID')} takes any"
     raise UsageError(f"there is no session of `toolrun {command}` to continue in this folder", hint)
 
 
@@ -85,7 +86,7 @@ def read_history(info: SessionInfo, *, with_forgotten: bool) -> History:
     ignored = ("rewind", "compact") if with_forgotten else ()
     with _reporting_damage(info):
         history = History(record for record in records(info) if record["type"] not in ignored)
-    history.settle("interrupted", OUTCOME_UNKNOWN)
+    history.settle(OUTCOME_UNKNOWN)
     return history
 
 
@@ -120,13 +121,19 @@ class Session:
     """A conversation and the file that it is written to. A new one has no file until its first prompt."""
 
     def __init__(self, command: str, warn: Callable[[str], None], resumed: SessionInfo | None = None) -> None:
-        self.id = resumed and resumed.id  # None until something is saved
         self.saving = True
         self.settings: JsonObject = {}  # what resuming restores
         self._command, self._warn = command, warn
         self._file: BinaryIO | None = None
         self._saved_settings: JsonObject | None = None
         self.history = self._resume(resumed) if resumed else History(save=self._write)
+
+        self.history.saved_as = resumed and resumed.id
+
+    @property
+    def id(self) -> str | None:
+        """None until something is saved."""
+        return self.history.saved_as
 
     def close(self) -> None:
         if self._file:
@@ -165,6 +172,9 @@ class Session:
                 self._create(record.get("text", ""), pending)
         except OSError as error:
             self._give_up(error)
+            if record["type"] == "reopen":
+                message = "the calls that waited for approval were not run, since they could then run again"
+                raise ResourceError(message, f"resume when {folder()} can be written") from None
 
     def _create(self, prompt: str, pending: list[JsonObject]) -> None:
         session_id = os.urandom(6).hex()
@@ -182,7 +192,7 @@ class Session:
             os.path.join(folder(), session_id + _SUFFIX), os.O_CREAT | os.O_EXCL
         )
         jsonlines.append(self._file, header, *pending)
-        self.id = session_id
+        self.history.saved_as = session_id
 
     def _give_up(self, error: OSError) -> None:
         self.saving = False

@@ -10,13 +10,13 @@ from typing import Annotated, Any, NoReturn
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from toolrun import __version__
 from toolrun.cli import signals
-from toolrun.cli.output import has_concluded, prepare_streams, print_event, print_json, report
+from toolrun.cli.output import has_concluded, prepare_streams, print_json, report
+from toolrun.cli.spelling import as_flag
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
-from toolrun.core.events import Finished
+from toolrun.core.spelling import spell_options_with
+from toolrun.core.version import VERSION
 from toolrun.process.open_files import raise_open_file_limit
-from toolrun.ui import jsonl
 
 # Summaries stand here so that `toolrun --help` imports no command.
 COMMANDS = {
@@ -71,7 +71,7 @@ class _LazyGroup(TyperGroup):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"toolrun {__version__}")
+        print(f"toolrun {VERSION}")
         raise typer.Exit
 
 
@@ -92,6 +92,7 @@ def toolrun(
 
 def main() -> NoReturn:
     prepare_streams()
+    spell_options_with(as_flag)
     signals.raise_on_signals()
     raise_open_file_limit()
     try:
@@ -143,6 +144,10 @@ def _usage_hint(message: str, command: str, arguments: list[str]) -> str:
 
 def _fail(error: ToolrunError | Stopped, arguments: list[str]) -> int:
     """Report a failure, also in the form that a script asked for."""
+    from toolrun.cli.outcome import print_event
+    from toolrun.core.events import Finished
+    from toolrun.ui import jsonl
+
     report(error)
     if has_concluded():
         return error.exit_code

@@ -1,28 +1,24 @@
 """`toolrun batch`: many prompts at once, resumably."""
 
-import os
 import re
-from contextlib import ExitStack, closing
+from contextlib import closing
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from toolrun.agent.agent import Agent
-from toolrun.agent.history import History
-from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, Options, takes
-from toolrun.cli.output import print_json, report, say, warn
-from toolrun.cli.prompt import compose, read_inputs
-from toolrun.cli.setup import approvals_for, ask_for_trust, layers_for, load_toolbox, read_tools
+from toolrun.cli.frontend import UnattendedFrontend
+from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, CliOptions, takes
+from toolrun.cli.output import print_json, report, say
+from toolrun.cli.prompt import read_inputs
 from toolrun.cli.signals import time_limit
 from toolrun.core.errors import ExitCode, Stopped, UsageError
-from toolrun.core.events import Event, Finished, Notice, Retry
-from toolrun.core.messages import Attachment, Message
-from toolrun.core.secrets import Secrets
-from toolrun.handlers.runner import Handlers
-from toolrun.runtime.connector import Connector, rules_for
+from toolrun.core.events import Finished
+from toolrun.runtime.runtime import Runtime
 from toolrun.ui import jsonl
+from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.progress import Meter
-from toolrun.ui.summary import retrying, shorten, tokens
+from toolrun.ui.summary import shorten, tokens
 from toolrun.workflows.batch.input import BatchInput, Row
 from toolrun.workflows.batch.origin import Origins
 from toolrun.workflows.batch.output import BatchOutput
@@ -45,7 +41,7 @@ app = typer.Typer(add_completion=False)
     only_once=("profile", "model"),
 )
 def batch(
-    options: Options,
+    options: CliOptions,
     file: Annotated[
         str,
         typer.Argument(
@@ -76,21 +72,41 @@ def batch(
     part, attached = _shard(shard), options.attach or []
     if file == "-" and "-" in attached:
         raise UsageError("stdin cannot hold both the prompts and an attachment")
-    with time_limit(options.timeout), ExitStack() as stack:
-        source, results = BatchInput(file, stack), stack.enter_context(closing(BatchOutput(output)))
-        files = read_inputs(attached, options._replace(no_stdin="-" not in attached), has_prompt=True)
-        agent = _agent(options, stack)
-        origins = Origins(agent, files)
-        plan = Batch(agent, source, results, origins, part, changed)
+    with (
+        time_limit(options.timeout) as deadline,
+        Runtime(options, UnattendedFrontend(options.quiet), deadline) as runtime,
+    ):
+        source, results = BatchInput(file, runtime), runtime.enter_context(closing(BatchOutput(output)))
+        files = read_inputs(attached, replace(options, no_stdin="-" not in attached), has_prompt=True)
+        runner = runtime.open_runner()
+        origins = Origins(runner, files)
+        plan = Batch(runner, source, results, origins, part, changed)
+
+        def done(row: Row, finished: Finished) -> None:
+            results.write(row, origins.of(row), jsonl.document(finished))
+            meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
+            if finished.error and not options.quiet:
+                meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
+
+        stop = None
         with Meter(len(plan.to_run), options.quiet) as meter:
-            stop = _run(plan, files, origins, results, meter, jobs, options.quiet)
+            try:
+                plan.run(runtime.run, files, meter, done, jobs)
+            except Stopped as error:
+                stop = error
+                runtime.hurry()
     exit_code = stop.exit_code if stop else ExitCode.FAULTS if meter.failed else ExitCode.OK
     counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
     if stop:
         report(stop)
     if options.json:
         print_json(
-            {**counts, "usage": meter.usage._asdict(), "exit_code": exit_code, "error": stop and stop.message}
+            {
+                **counts,
+                "usage": usage_fields(meter.usage),
+                "exit_code": exit_code,
+                "error": stop and stop.message,
+            }
         )
     if exit_code or not options.quiet:
         totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
@@ -100,45 +116,6 @@ def batch(
             )
         )
     raise typer.Exit(exit_code)
-
-
-def _run(
-    plan: Batch,
-    files: list[str | Attachment],
-    origins: Origins,
-    results: BatchOutput,
-    meter: Meter,
-    jobs: int,
-    quiet: bool,
-) -> Stopped | None:
-    def listen(event: Event) -> None:
-        if isinstance(event, Notice):
-            meter(event)
-        elif isinstance(event, Retry) and not quiet:
-            meter.log(retrying(event))
-
-    def done(row: Row, finished: Finished) -> None:
-        results.write(row, origins.of(row), jsonl.document(finished))
-        meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
-        if finished.error and not quiet:
-            meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
-
-    try:
-        plan.run(lambda prompt: compose([prompt, *files]) or Message("user", prompt), listen, done, jobs)
-    except Stopped as stop:
-        return stop
-    return None
-
-
-def _agent(options: Options, stack: ExitStack) -> Agent:
-    layers, secrets = layers_for(options), Secrets(os.environ)
-    rules = rules_for(options, layers)
-    tools = read_tools(layers, options.quiet, ask_for_trust)
-    model = Connector(options, stack, secrets, say).connect(layers)
-    toolbox = load_toolbox(layers, tools, stack.enter_context(Handlers(secrets, warn)), secrets)
-    agent = Agent(model, toolbox, History(), approvals_for(options, toolbox), rules)
-    agent.check()
-    return agent
 
 
 def _shard(text: str) -> Shard:

@@ -2,22 +2,22 @@
 
 import json
 import sys
-from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
 from toolrun.cli.completion import tool_names
-from toolrun.cli.options import TOOL_FILES, Options, takes
+from toolrun.cli.frontend import TerminalFrontend
+from toolrun.cli.options import TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
-from toolrun.cli.setup import approvals_for, open_toolbox
 from toolrun.cli.signals import time_limit
-from toolrun.core.errors import ApprovalNeeded, ExitCode, ToolrunError, UsageError
+from toolrun.core.errors import ExitCode, ToolrunError, UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.messages import Call, JsonObject, Result
 from toolrun.core.tool import Tool
+from toolrun.runtime.runtime import Runtime
 from toolrun.schema.assignments import parse_value, split_assignments
-from toolrun.tools.toolbox import Refused
-from toolrun.ui.view import View
+from toolrun.tools.executor import Executor
 
 app = typer.Typer(add_completion=False)
 
@@ -25,7 +25,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes(TOOL_FILES, "timeout", "approve", "yes", "json", "quiet")
 def call(
-    options: Options,
+    options: CliOptions,
     name: Annotated[
         str,
         typer.Argument(
@@ -41,38 +41,40 @@ def call(
 
     VALUE is read as JSON, unless the parameter is a string. A custom tool also takes its bare input.
     """
-    with time_limit(options.timeout), ExitStack() as stack:
-        toolbox = open_toolbox(options, stack, needed=name)
-        tool, approvals = toolbox.named(name), approvals_for(options, toolbox, View().ask)
+    with (
+        time_limit(options.timeout) as deadline,
+        Runtime(options, TerminalFrontend(options.quiet), deadline) as runtime,
+    ):
+        toolbox = runtime.open_toolbox(needed=name)
+        tool = toolbox.named(name)
+        runtime.check_approvals(toolbox)
         if not tool.handler:
             raise UsageError(f"{tool.name} is a built-in tool, which only its provider can run")
         toolbox.handlers.require_variables([tool])
         toolbox.handlers.warm([tool])
-        try:
-            arguments = toolbox.check(tool, _arguments_json(tool, words or []))
-        except Refused as refusal:
-            raise UsageError(f"{tool.name} was not run: {refusal}") from None
-        if tool.handler.confirm:
-            if not (answer := approvals.decide(tool.name, arguments)):
-                raise ApprovalNeeded(tool.name)
-            if answer.verdict == "no":
-                raise ToolrunError(f"{tool.name} was not run: you denied it")
-        output = toolbox.handlers.run(tool, arguments, max_output=MAX_INPUT_BYTES, exact=True)
-    exit_code = ExitCode.FAULTS if output.is_error else ExitCode.OK
-    if options.json:
-        files = [attachment._asdict() for attachment in output.attachments]
-        outcome = {
-            "result": output.text,
-            "is_error": output.is_error,
-            "truncated": output.truncated,
-            "files": files,
-        }
-        print_json({"name": tool.name, "arguments": arguments, **outcome, "exit_code": exit_code})
-    else:
-        print_text(output.text)
-    if output.withheld:
-        say(f"withheld from the handler: {', '.join(output.withheld)}; pass_env lets them through")
+        executor = Executor(toolbox, runtime.run, uncut=True, exact=True)
+        result, event = executor.execute(Call("call", tool.name, _arguments_json(tool, words or [])), tool)
+        if result.status == "invalid":
+            raise UsageError(result.text)
+        if result.status == "denied":
+            raise ToolrunError(f"{tool.name} was not run: you denied it")
+        exit_code = ExitCode.FAULTS if result.is_error else ExitCode.OK
+        if options.json:
+            print_json(
+                {"name": tool.name, "arguments": event.arguments, **_fields(result), "exit_code": exit_code}
+            )
+        else:
+            print_text(result.text)
+        if result.withheld:
+            say(f"withheld from the handler: {', '.join(result.withheld)}; pass_env lets them through")
     raise typer.Exit(exit_code)
+
+
+def _fields(result: Result) -> JsonObject:
+    files = [
+        {"name": each.name, "media_type": each.media_type, "data": each.data} for each in result.attachments
+    ]
+    return {"result": result.text, "is_error": result.is_error, "truncated": result.truncated, "files": files}
 
 
 def _arguments_json(tool: Tool, words: list[str]) -> str:

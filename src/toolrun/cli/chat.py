@@ -12,9 +12,10 @@ from toolrun.agent import session
 from toolrun.cli import signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
-from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, Options, takes
+from toolrun.cli.frontend import TerminalFrontend
+from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
-from toolrun.cli.workspace import CliSession
+from toolrun.cli.session import CliSession
 from toolrun.core import attachments
 from toolrun.core.errors import Stopped, ToolrunError, UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES
@@ -28,7 +29,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, CONTROL, SESSIONS, OUTPUT)
 def chat(
-    options: Options,
+    options: CliOptions,
     prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The first prompt.")] = None,
 ) -> None:
     """Hold a conversation. Type /help in it for its commands and keys.
@@ -37,8 +38,8 @@ def chat(
     """
     if "-" in (options.attach or ()):
         raise UsageError("chat reads its prompts from stdin, so -a - cannot", "attach a file, or use `once`")
-    with CliSession(options, "chat") as workspace:
-        talk = Chat(workspace, interactive=os.isatty(0))
+    with CliSession(options, _ChatFrontend(options.quiet), "chat") as conversation:
+        talk = Chat(conversation, options, interactive=os.isatty(0))
         talk.attached = [attachments.load(path) for path in options.attach or ()]
         commands = Commands(talk)
         if talk.interactive and not options.quiet:
@@ -50,13 +51,19 @@ def chat(
             if not options.json:  # which has the answers so far to print
                 raise
             report(stop)
+            conversation.runtime.hurry()
             exit_code = stop.exit_code
-        if talk.interactive and workspace.session.id and not options.quiet:
-            say(f"To go on: toolrun chat --resume {workspace.session.id}")
+        if talk.interactive and conversation.session.id and not options.quiet:
+            say(f"To go on: toolrun chat --resume {conversation.session.id}")
     if options.json:
         prompts = [jsonl.document(finished) for finished in talk.finished]
-        print_json({"prompts": prompts, "exit_code": exit_code, "session": workspace.session.id})
+        print_json({"prompts": prompts, "exit_code": exit_code, "session": conversation.session.id})
     raise typer.Exit(exit_code)
+
+
+class _ChatFrontend(TerminalFrontend):
+    def found_tools(self, folder: str, number: int) -> None:
+        """The greeting names them."""
 
 
 def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
@@ -89,7 +96,9 @@ def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
     from toolrun.ui.prompt import Editor
 
     history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
-    return Editor(commands.names, commands.choices, history_file, lambda: talk.workspace.session.saving).read
+    return Editor(
+        commands.names, commands.choices, history_file, lambda: talk.conversation.session.saving
+    ).read
 
 
 def _read_line(prompt: str = "") -> str:
@@ -107,10 +116,10 @@ def _read_line(prompt: str = "") -> str:
 
 
 def _greet(talk: Chat, commands: Commands) -> None:
-    workspace, history = talk.workspace, talk.workspace.agent.history
+    conversation, history = talk.conversation, talk.conversation.runner.history
     lines = [commands.endpoint(), commands.tools_origin()]
-    if workspace.resumed:
-        lines += [] if talk.options.continue_ else [f"continuing session {workspace.resumed.id}"]
+    if conversation.resumed:
+        lines += [] if talk.options.continue_ else [f"continuing session {conversation.resumed.id}"]
         if (position := history.last_prompt()) is not None:
             answer = "(no answer yet: /retry goes on)" if history.unfinished else history.messages[-1].text
             lines += [f"  you: {shorten(history.messages[position].text)}", f"  model: {shorten(answer)}"]

@@ -6,15 +6,17 @@ import shlex
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.output import say
-from toolrun.cli.setup import tool_paths
 from toolrun.core import attachments, urls
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.names import MODES, matches
-from toolrun.ui.summary import count, shorten, tokens
+from toolrun.core.words import count
+from toolrun.runtime.toolset import tool_paths
+from toolrun.ui.summary import shorten, tokens
 
 _HELP = {
     "/help": "This list.",
@@ -45,7 +47,7 @@ _ALIASES = {"/quit": "/exit", "/?": "/help"}
 
 class Commands:
     def __init__(self, chat: Chat) -> None:
-        self._chat, self._workspace, self._agent = chat, chat.workspace, chat.workspace.agent
+        self._chat, self._conversation, self._runner = chat, chat.conversation, chat.conversation.runner
         self._switched: dict[str, bool] = {}  # by /tools; it outlasts /reload
         self._takes_text = {usage.split()[0]: " " in usage for usage in _HELP}
         self.names = list(self._takes_text)
@@ -66,21 +68,21 @@ class Commands:
 
     def choices(self, command: str) -> Iterable[str]:
         """The words that may follow a command, or stand in a prompt."""
-        tools = self._agent.toolbox.tools
+        tools = self._runner.toolbox.tools
         after = {
             "/tools": ["on", "off", *tools],
             "/choice": [*MODES, *tools],
-            "/profile": list(self._workspace.layers.config.profiles),
+            "/profile": list(self._conversation.runtime.layers.config.profiles),
         }
         return after.get(command, () if command in self.names else tools)
 
     def endpoint(self) -> str:
-        settings, profile = self._agent.model.settings, self._workspace.layers.profile
+        settings, profile = self._runner.model.settings, self._conversation.runtime.layers.profile
         details = f"{settings.api} API" + (f", profile {profile}" if profile else "")
         return f"{settings.model} at {urls.shown(settings.base_url)} ({details})"
 
     def tools_origin(self) -> str:
-        toolbox, (paths, named) = self._agent.toolbox, tool_paths(self._workspace.layers)
+        toolbox, (paths, named) = self._runner.toolbox, tool_paths(self._conversation.runtime.layers)
         if not toolbox.tools:
             return "no tools; `toolrun init` starts a tools.d folder, and -t names another"
         off = len(toolbox.tools) - len(toolbox.allowed)
@@ -91,7 +93,7 @@ class Commands:
         say(f"{_columns(_HELP)}\n\n{_columns(_KEYS)}")
 
     def _tools(self, text: str) -> None:
-        toolbox = self._agent.toolbox
+        toolbox = self._runner.toolbox
         if text:
             state, *patterns = text.replace(",", " ").split()
             if state not in ("on", "off") or not patterns:
@@ -112,11 +114,11 @@ class Commands:
 
     def _choice(self, text: str) -> None:
         if text:
-            self._agent.change(rules=self._agent.rules._replace(choice=text))
-        say(f"tool choice: {self._agent.rules.choice}")
+            self._runner.change(options=self._runner.options._replace(choice=text))
+        say(f"tool choice: {self._runner.options.choice}")
 
     def _reload(self) -> None:
-        self._workspace.reload_tools()
+        self._conversation.reload_tools()
         self._switch(self._switched)
         say(f"reloaded: {self.tools_origin()}")
 
@@ -126,7 +128,7 @@ class Commands:
         say(self.endpoint())
 
     def _profile(self, text: str) -> None:
-        before = self._workspace.layers
+        before = self._conversation.runtime.layers
         if not text:
             names = [f"{'*' if name == before.profile else ' '} {name}" for name in before.config.profiles]
             say("\n".join(names) or "there are no profiles; `toolrun init --config` starts a file for them")
@@ -134,13 +136,13 @@ class Commands:
         # The flags that named the old endpoint would overrule the profile.
         self._reconfigure(profile=text, model=None, base_url=None, api=None, local=None)
         say(self.endpoint())
-        if tool_paths(self._workspace.layers) != tool_paths(before):
+        if tool_paths(self._conversation.runtime.layers) != tool_paths(before):
             self._reload()
 
     def _system(self, text: str) -> None:
         if text:
             self._reconfigure(system="" if text == "-" else text)
-        say(f"system prompt: {self._agent.model.settings.system or '(none)'}")
+        say(f"system prompt: {self._runner.model.settings.system or '(none)'}")
 
     def _attach(self, text: str) -> None:
         chat = self._chat
@@ -150,7 +152,7 @@ class Commands:
     def _last(self) -> None:
         from toolrun.ui.conversation import as_text
 
-        history, exchange = self._agent.history, []
+        history, exchange = self._runner.history, []
         for message in reversed(history.messages):
             if message.calls or message.results:
                 exchange.append(message._replace(text="", reasoning=""))
@@ -159,17 +161,17 @@ class Commands:
         say(as_text(reversed(exchange)) or "no tool has been called yet")
 
     def _usage(self) -> None:
-        say(tokens(self._agent.history.usage) or "the endpoint has reported no tokens yet")
+        say(tokens(self._runner.history.usage) or "the endpoint has reported no tokens yet")
 
     def _undo(self) -> None:
-        before = self._agent.history.messages
-        if not (prompt := self._agent.history.undo()):
+        before = self._runner.history.messages
+        if not (prompt := self._runner.history.undo()):
             raise UsageError("there is no prompt to undo")
-        called = any(message.calls for message in before[len(self._agent.history.messages) :])
+        called = any(message.calls for message in before[len(self._runner.history.messages) :])
         say(f"undone: {shorten(prompt.text, 60)}" + ("\nWhat its calls did stays done." if called else ""))
 
     def _retry(self) -> None:
-        history = self._agent.history
+        history = self._runner.history
         if (position := history.last_prompt()) is None:
             raise UsageError("there is no prompt to retry")
         # Calls that have already run are kept, so that a failure never makes them run twice.
@@ -177,27 +179,27 @@ class Commands:
         self._chat.run(None if goes_on else history.undo())
 
     def _compact(self) -> None:
-        before = len(self._agent.history.messages)
+        before = len(self._runner.history.messages)
         self._chat.compact()
-        way_on = "; /retry goes on with your last prompt" if self._agent.history.unfinished else ""
+        way_on = "; /retry goes on with your last prompt" if self._runner.history.unfinished else ""
         say(f"{count(before, 'message')} became a summary{way_on}")
 
     def _clear(self) -> None:
-        old, self._chat.attached = self._workspace.session.id, []
-        self._workspace.new_session()
+        old, self._chat.attached = self._runner.history.saved_as, []
+        self._conversation.new_session()
         say("a new conversation" + (f"; the old one is saved as {old}" if old else ""))
 
     def _exit(self) -> None:
         raise EOFError
 
     def _reconfigure(self, **options: Any) -> None:
-        self._workspace.reconfigure(self._workspace.options._replace(**options))
+        self._conversation.reconfigure(replace(self._conversation.runtime.options, **options))
 
     def _switch(self, switched: dict[str, bool]) -> None:
-        toolbox = self._agent.toolbox
+        toolbox = self._runner.toolbox
         if switched:
             on = [name for name in toolbox.tools if switched.get(name, name in toolbox.allowed)]
-            self._agent.change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
+            self._runner.change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
         self._switched = switched
 
 

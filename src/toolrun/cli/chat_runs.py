@@ -1,17 +1,17 @@
 """Running a chat's prompts, and telling the user what can be done when one fails."""
 
-import sys
+from contextlib import AbstractContextManager
 
 from toolrun.agent.compaction import compact
-from toolrun.cli.once import print_answer
-from toolrun.cli.output import print_event, report_failure, say
-from toolrun.cli.prompt import compose
+from toolrun.cli.options import CliOptions
+from toolrun.cli.outcome import print_answer
+from toolrun.cli.output import report_failure, say
+from toolrun.cli.session import CliSession
 from toolrun.cli.signals import time_limit
-from toolrun.cli.workspace import CliSession
+from toolrun.core.attachments import compose
 from toolrun.core.errors import ContextOverflow, EndpointError, ExitCode, Stopped, TurnLimit
 from toolrun.core.events import Finished
 from toolrun.core.messages import Attachment, Message
-from toolrun.ui.choose import open_view
 from toolrun.ui.view import View
 
 _WAYS_ON = {
@@ -22,53 +22,51 @@ _WAYS_ON = {
 
 
 class Chat:
-    def __init__(self, workspace: CliSession, *, interactive: bool) -> None:
-        self.workspace, self.interactive = workspace, interactive
-        self.options = workspace.options
+    """The prompts of one `toolrun chat`."""
+
+    def __init__(self, conversation: CliSession, options: CliOptions, *, interactive: bool) -> None:
+        self.conversation, self.options, self.interactive = conversation, options, interactive
         self.attached: list[str | Attachment] = []  # for the next prompt
         self.finished: list[Finished] = []  # only for --json
         self.last_failure: int = ExitCode.OK
 
     def send(self, text: str) -> None:
-        self.workspace.agent.check()
+        self.conversation.runner.check()
         prompt, self.attached = compose([text, *self.attached]), []
         self.run(prompt)
 
     def run(self, prompt: Message | None) -> None:
         """Run a prompt to its end; with None, go on from where the conversation stops."""
-        agent = self.workspace.agent
         finished = self._attempt(prompt)
-        while isinstance(agent.failure, TurnLimit) and self._may_go_on():
+        while isinstance(finished.failure, TurnLimit) and self._may_go_on():
             finished = self._attempt(None)
         self.finished += [finished] if self.options.json else []
-        if isinstance(agent.failure, Stopped) and finished.exit_code != ExitCode.INCOMPLETE:
-            raise agent.failure
+        if isinstance(finished.failure, Stopped) and finished.exit_code != ExitCode.INCOMPLETE:
+            raise finished.failure
         if finished.error:
             self.last_failure = finished.exit_code
-            way_on = next((way for kind, way in _WAYS_ON.items() if isinstance(agent.failure, kind)), None)
+            way_on = next((way for kind, way in _WAYS_ON.items() if isinstance(finished.failure, kind)), None)
             report_failure(finished.error, "\nhint: ".join(filter(None, [finished.hint, way_on])))
 
     def compact(self) -> None:
         with time_limit(self.options.timeout), self._view() as view:
-            usage = compact(self.workspace.agent, view)
+            usage = compact(self.conversation.runner, self.conversation.runtime.run, view)
             view(Finished(0, None, ExitCode.OK, usage=usage))
 
     def _attempt(self, prompt: Message | None) -> Finished:
         options = self.options
         with time_limit(options.timeout), self._view() as view:
-            finished = self.workspace.run(prompt, view, print_event if options.events else None)
+            finished = self.conversation.run(prompt, view)
         print_answer(finished, options, view)
         return finished
 
-    def _view(self) -> View:
-        options, on_screen = self.options, sys.stdout.isatty()
-        if self.interactive and not options.quiet:
+    def _view(self) -> AbstractContextManager[View]:
+        if self.interactive and not self.options.quiet:
             say("")
-        quiet = options.quiet or (options.events and on_screen)
-        return open_view(quiet=quiet, show_answer=on_screen and not options.output_schema)
+        return self.conversation.view(show_answer=not self.options.output_schema)
 
     def _may_go_on(self) -> bool:
         from toolrun.ui.approval import confirm
 
-        turns = self.workspace.agent.rules.max_turns
+        turns = self.conversation.runner.options.max_turns
         return self.interactive and bool(confirm(f"The turn limit of {turns} is reached. Go on?"))

@@ -20,8 +20,8 @@ def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typ
 
 @_completer
 def tool_names(context: typer.Context) -> Iterable[str]:
-    from toolrun.cli.setup import tool_paths
     from toolrun.config.layers import Layers
+    from toolrun.runtime.toolset import tool_paths
     from toolrun.toolfile.load import load_tools
 
     layers = Layers({name: context.params.get(name) or None for name in ("config", "profile", "tools")})

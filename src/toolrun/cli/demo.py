@@ -12,22 +12,15 @@ from pathlib import Path
 
 import typer
 
-from toolrun.agent.agent import Agent
-from toolrun.agent.history import History
-from toolrun.cli.once import print_outcome
-from toolrun.cli.options import Options, takes
-from toolrun.cli.output import say, warn
-from toolrun.config.layers import Layer, Layers
-from toolrun.config.settings import resolve
+from toolrun.cli.options import CliOptions, takes
+from toolrun.cli.outcome import print_outcome
+from toolrun.cli.output import say
+from toolrun.config.layers import Layers
 from toolrun.core.messages import Message
-from toolrun.core.secrets import Secrets
-from toolrun.handlers.runner import Handlers
 from toolrun.importer import examples
-from toolrun.model.client import Model, RunOptions
-from toolrun.model.recording.replay import Replay
-from toolrun.toolfile.load import load_tools
-from toolrun.tools.approval import Approvals
-from toolrun.tools.toolbox import Toolbox
+from toolrun.runtime.frontend import Frontend
+from toolrun.runtime.options import Options
+from toolrun.runtime.runtime import Runtime
 from toolrun.ui.choose import open_view
 from toolrun.ui.terminal import can_redraw
 
@@ -47,24 +40,23 @@ With OPENAI_API_KEY or ANTHROPIC_API_KEY set, `toolrun chat` is enough."""
 
 @app.command()
 @takes("json")
-def demo(options: Options) -> None:
+def demo(options: CliOptions) -> None:
     """Watch a recorded model run real tools in a temporary folder. It needs no key and no network."""
-    secrets, recording = Secrets(os.environ), Path(__file__).with_suffix(".jsonl")
-    # Only the results can differ from the recorded run, and the view shows those.
-    replay = Replay(str(recording), secrets, lambda _: None, _pace if can_redraw() else None)
-    settings = resolve(Layers({"config": os.devnull}, Layer("the recording", replay.settings), environ={}))
-    say(f"The model's part is a recording of {settings.model} on llama.cpp.")
-    say(f"The tools really run, in a temporary folder, so nothing asks for approval.\n\n> {_PROMPT}\n")
+    recording = str(Path(__file__).with_suffix(".jsonl"))
+    chosen = Options(tools=[str(examples.tools_folder())], only=_TOOLS, approve=_TOOLS, replay=recording)
+    layers = Layers({"config": os.devnull, "tools": chosen.tools, "only": chosen.only}, environ={})
     with ExitStack() as stack:
         stack.enter_context(chdir(stack.enter_context(tempfile.TemporaryDirectory(prefix="toolrun-demo-"))))
         shutil.copy(examples.tools_folder() / "_samples/shopping.txt", os.curdir)
-        tools = load_tools([str(examples.tools_folder())])
-        toolbox = Toolbox(tools, stack.enter_context(Handlers(secrets, warn)), secrets, only=_TOOLS)
-        agent = Agent(
-            Model(settings, replay, replay=replay), toolbox, History(), Approvals(_TOOLS), RunOptions()
-        )
+        # A silent frontend: only the results can differ from the recorded run, and the view shows those.
+        runtime = stack.enter_context(Runtime(chosen, Frontend(), layers=layers))
+        runner = runtime.open_runner()
+        if runner.model.replay and can_redraw():
+            runner.model.replay.pace = _pace
+        say(f"The model's part is a recording of {runner.model.settings.model} on llama.cpp.")
+        say(f"The tools really run, in a temporary folder, so nothing asks for approval.\n\n> {_PROMPT}\n")
         view = stack.enter_context(open_view(quiet=False, show_answer=os.isatty(1) and not options.json))
-        view(finished := agent.run(Message("user", _PROMPT), view))
+        finished = runner.run(Message("user", _PROMPT), runtime.run, view)
     print_outcome(finished, options, view)
     if not finished.error:
         say(_NEXT_STEPS)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.core.diagnostics import escaped
 from toolrun.core.errors import ExitCode
@@ -28,7 +28,7 @@ def import_(
     source: Annotated[
         str, typer.Argument(metavar="SOURCE", help="file.py, file.py:function, a JSON file, or - for stdin.")
     ],
-    options: Options,
+    options: CliOptions,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:
     """Write a tool file for each Python function, JSON tool definition or MCP server in SOURCE.

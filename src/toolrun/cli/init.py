@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from toolrun.cli.import_ import DEFAULT_FOLDER, Folder, show_outcomes
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import say, warn
 from toolrun.core.errors import UsageError
 from toolrun.importer import examples
@@ -21,7 +21,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes("json")
 def init(
-    options: Options,
+    options: CliOptions,
     config: Annotated[bool, typer.Option("--config", help="Write your configuration file instead.")] = False,
     folder: Folder = DEFAULT_FOLDER,
 ) -> None:

@@ -2,13 +2,12 @@
 
 import shutil
 import sys
-from contextlib import ExitStack
 
 import typer
 
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
-from toolrun.cli.show import SHAPING, open_offer, wire_json
+from toolrun.cli.show import SHAPING, open_adapter, wire_json
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
@@ -21,12 +20,11 @@ _FLAGS = ("read_only", "parallel", "confirm", "deferred")
 
 @app.command("list")
 @takes(SHAPING, "json")
-def list_tools(options: Options) -> None:
+def list_tools(options: CliOptions) -> None:
     """List the tools, each with an estimate of the tokens that its definition adds to a request."""
-    with ExitStack() as stack:
-        offer = open_offer(options, stack)
-    toolbox = offer.toolbox
-    rows = [_row(offer, tool, options) for tool in toolbox.tools.values() if tool.name in toolbox.allowed]
+    adapter = open_adapter(options)
+    toolbox = adapter.toolbox
+    rows = [_row(adapter, tool, options) for tool in toolbox.tools.values() if tool.name in toolbox.allowed]
     up_front = sum(row["tokens"] for row in rows if not row["deferred"])
     if options.json:
         print_json({"tools": rows, "tokens": up_front})
@@ -38,10 +36,10 @@ def list_tools(options: Options) -> None:
         say("there are no tools; `toolrun init` writes some, and -t names others")
 
 
-def _row(offer: ToolAdapter, tool: Tool, options: Options) -> JsonObject:
+def _row(adapter: ToolAdapter, tool: Tool, options: CliOptions) -> JsonObject:
     handler = tool.handler
     try:
-        definition = wire_json(offer, [tool], options)[0]
+        definition = wire_json(adapter, [tool], options)[0]
     except UsageError:  # this endpoint cannot take it, which is for a run or `show` to say
         definition = tool.definition or tool.parameters
     return {

@@ -1,14 +1,14 @@
 """`toolrun mcp serve`: the tool files as an MCP server."""
 
 import sys
-from contextlib import ExitStack
 
 import typer
 
-from toolrun.cli.options import TOOL_FILES, Options, takes
+from toolrun.cli.frontend import UnattendedFrontend
+from toolrun.cli.options import TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import say
-from toolrun.cli.setup import approvals_for, ask_for_trust, open_toolbox
 from toolrun.core.errors import UsageError
+from toolrun.runtime.runtime import Runtime
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
@@ -20,26 +20,29 @@ def mcp() -> None:
 
 @app.command()
 @takes(TOOL_FILES, "approve", "yes")
-def serve(options: Options) -> None:
+def serve(options: CliOptions) -> None:
     """Serve the tools over stdio, through the same checks and handlers.
 
     A tool that has `confirm` is refused unless --approve or --yes covers it.
     """
-    from toolrun.handlers.mcp import require_sdk
+    from toolrun.handlers.mcp.handler import require_sdk
 
     require_sdk()
-    with ExitStack() as stack:
-        # Under a client, any terminal is the client's.
-        consent = ask_for_trust if sys.stdin.isatty() else lambda folder: None
-        toolbox = open_toolbox(options, stack, consent=consent)
+    with Runtime(options, _ServerFrontend(quiet=False)) as runtime:
+        toolbox = runtime.open_toolbox(for_model=True)
         if not toolbox.tools:
             raise UsageError(
                 "there are no tools to serve", "name a folder by its absolute path, with --tools"
             )
         toolbox.require_variables()
-        approvals = approvals_for(options, toolbox)
+        runtime.check_approvals(toolbox)
         if sys.stdin.isatty():
             say("waiting for an MCP client on stdin; this command belongs in a client's configuration")
-        from toolrun.serve import mcp
+        from toolrun.serve.mcp import serve_stdio
 
-        mcp.serve(toolbox, approvals)
+        serve_stdio(toolbox, runtime.run)
+
+
+class _ServerFrontend(UnattendedFrontend):
+    def ask_trust(self, folder: str) -> bool | None:
+        return super().ask_trust(folder) if sys.stdin.isatty() else None  # any other terminal is the client's

@@ -3,13 +3,16 @@
 import inspect
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import wraps
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import typer
 
 from toolrun.cli.completion import profile_names, session_ids, tool_names
 from toolrun.core.errors import UsageError
+from toolrun.runtime.options import Options
+from toolrun.schema.assignments import split_assignments
 
 ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
 PROMPT = ("system", "attach", "output_schema", "no_stdin")
@@ -38,26 +41,36 @@ _endpoint, _prompt, _tools = _option("Endpoint"), _option("Prompt"), _option("To
 _control, _sessions, _output = _option("Control"), _option("Sessions"), _option("Output")
 
 
-class Options(NamedTuple):
-    config: Annotated[
+@dataclass(frozen=True, eq=False, repr=False)
+class CliOptions(Options):
+    """The options of a run, with those that say how a command reads and prints."""
+
+    no_stdin: bool = False
+    json: bool = False
+    events: bool = False
+    quiet: bool = False
+
+
+_FLAGS: dict[str, Any] = {
+    "config": Annotated[
         str | None, _endpoint("--config", metavar="FILE", help="The configuration file to read.")
-    ] = None
-    profile: Annotated[
+    ],
+    "profile": Annotated[
         str | None,
         _endpoint(
             "-p", "--profile", metavar="NAME", autocompletion=profile_names, help="A profile from that file."
         ),
-    ] = None
-    base_url: Annotated[
+    ],
+    "base_url": Annotated[
         str | None, _endpoint("--base-url", metavar="URL", help="Such as http://localhost:8080/v1.")
-    ] = None
-    model: Annotated[str | None, _endpoint("-m", "--model", metavar="NAME", help="The model to ask.")] = None
-    api: Annotated[
+    ],
+    "model": Annotated[str | None, _endpoint("-m", "--model", metavar="NAME", help="The model to ask.")],
+    "api": Annotated[
         Literal["chat", "responses", "messages"] | None,
         _endpoint("--api", metavar="API", help="The wire format: chat, responses or messages."),
-    ] = None
-    no_stream: Annotated[bool, _endpoint("--no-stream", help="Ask for each reply in one piece.")] = False
-    idle_timeout: Annotated[
+    ],
+    "no_stream": Annotated[bool, _endpoint("--no-stream", help="Ask for each reply in one piece.")],
+    "idle_timeout": Annotated[
         float | None,
         _endpoint(
             "--idle-timeout",
@@ -65,29 +78,27 @@ class Options(NamedTuple):
             callback=_seconds,
             help="How long the endpoint may stay silent (600).",
         ),
-    ] = None
-    local: Annotated[
+    ],
+    "local": Annotated[
         str | None,
         _endpoint("--local", metavar="MODEL", help="Run a GGUF file or Hugging Face model in llama-server."),
-    ] = None
-
-    system: Annotated[str | None, _prompt("-s", "--system", metavar="TEXT", help="The system prompt.")] = None
-    attach: Annotated[
+    ],
+    "system": Annotated[str | None, _prompt("-s", "--system", metavar="TEXT", help="The system prompt.")],
+    "attach": Annotated[
         list[str] | None,
         _prompt("-a", "--attach", metavar="FILE", help="Add text, an image or a PDF; - is stdin. Repeats."),
-    ] = None
-    output_schema: Annotated[
+    ],
+    "output_schema": Annotated[
         str | None,
         _prompt("--output-schema", metavar="FILE", help="A JSON Schema that the answer must match."),
-    ] = None
-    no_stdin: Annotated[bool, _prompt("-n", "--no-stdin", help="Do not read stdin.")] = False
-
-    tools: Annotated[
+    ],
+    "no_stdin": Annotated[bool, _prompt("-n", "--no-stdin", help="Do not read stdin.")],
+    "tools": Annotated[
         list[str] | None,
         _tools("-t", "--tools", metavar="PATH", help="A tool file or folder (./tools.d). Repeats."),
-    ] = None
-    no_tools: Annotated[bool, _tools("--no-tools", help="Load no tools.")] = False
-    tool_choice: Annotated[
+    ],
+    "no_tools": Annotated[bool, _tools("--no-tools", help="Load no tools.")],
+    "tool_choice": Annotated[
         str | None,
         _tools(
             "--tool-choice",
@@ -95,8 +106,8 @@ class Options(NamedTuple):
             autocompletion=tool_names,
             help="auto, required, none or a tool's name.",
         ),
-    ] = None
-    only: Annotated[
+    ],
+    "only": Annotated[
         list[str] | None,
         _tools(
             "--only",
@@ -104,21 +115,20 @@ class Options(NamedTuple):
             autocompletion=tool_names,
             help="Allow only these tools. A glob; repeats.",
         ),
-    ] = None
-    no_parallel: Annotated[bool, _tools("--no-parallel", help="One call at a time.")] = False
-    bind: Annotated[
+    ],
+    "no_parallel": Annotated[bool, _tools("--no-parallel", help="One call at a time.")],
+    "bind": Annotated[
         list[str] | None,
         _tools("--bind", metavar="NAME=VALUE", help="Fix a parameter and hide it from the model. Repeats."),
-    ] = None
-
-    max_turns: Annotated[
+    ],
+    "max_turns": Annotated[
         int | None, _control("--max-turns", metavar="N", min=1, help="The most replies to a prompt (25).")
-    ] = None
-    timeout: Annotated[
+    ],
+    "timeout": Annotated[
         float | None,
         _control("--timeout", metavar="SECONDS", callback=_seconds, help="A limit on the whole run."),
-    ] = None
-    approve: Annotated[
+    ],
+    "approve": Annotated[
         list[str] | None,
         _control(
             "--approve",
@@ -126,36 +136,35 @@ class Options(NamedTuple):
             autocompletion=tool_names,
             help="Run these tools without asking. A glob; repeats.",
         ),
-    ] = None
-    yes: Annotated[bool, _control("-y", "--yes", help="Run every tool without asking.")] = False
-    fail_on_tool_error: Annotated[
+    ],
+    "yes": Annotated[bool, _control("-y", "--yes", help="Run every tool without asking.")],
+    "fail_on_tool_error": Annotated[
         bool, _control("--fail-on-tool-error", help="Exit with 1 if some tool's last call failed.")
-    ] = False
-
-    continue_: Annotated[
+    ],
+    "continue_": Annotated[
         bool, _sessions("-c", "--continue", help="Continue the latest session in this folder.")
-    ] = False
-    resume: Annotated[
+    ],
+    "resume": Annotated[
         str | None,
         _sessions("--resume", metavar="ID", autocompletion=session_ids, help="Continue that session."),
-    ] = None
-    no_save: Annotated[bool, _sessions("--no-save", help="Do not save the conversation.")] = False
-    record: Annotated[
+    ],
+    "no_save": Annotated[bool, _sessions("--no-save", help="Do not save the conversation.")],
+    "record": Annotated[
         str | None, _sessions("--record", metavar="FILE", help="Write the requests and replies to a file.")
-    ] = None
-    replay: Annotated[
+    ],
+    "replay": Annotated[
         str | None, _sessions("--replay", metavar="FILE", help="Answer from a recording, with no network.")
-    ] = None
-    strict_replay: Annotated[
+    ],
+    "strict_replay": Annotated[
         bool, _sessions("--strict-replay", help="Fail if a tool or a result is not the recorded one.")
-    ] = False
-
-    json: Annotated[bool, _output("--json", help="Print one JSON document.")] = False
-    events: Annotated[bool, _output("--events", help="Print one JSON event a line, as it happens.")] = False
-    quiet: Annotated[bool, _output("-q", "--quiet", help="Show no progress.")] = False
-    verbose: Annotated[
+    ],
+    "json": Annotated[bool, _output("--json", help="Print one JSON document.")],
+    "events": Annotated[bool, _output("--events", help="Print one JSON event a line, as it happens.")],
+    "quiet": Annotated[bool, _output("-q", "--quiet", help="Show no progress.")],
+    "verbose": Annotated[
         bool, _output("-v", "--verbose", help="Show requests and replies, with keys masked.")
-    ] = False
+    ],
+}
 
 
 def takes(
@@ -173,8 +182,8 @@ def takes(
             inspect.Parameter(
                 name,
                 inspect.Parameter.KEYWORD_ONLY,
-                default=Options._field_defaults[name],
-                annotation=_repeatable(name) if name in only_once else Options.__annotations__[name],
+                default=getattr(CliOptions, name, False),
+                annotation=_repeatable(name) if name in only_once else _FLAGS[name],
             )
             for name in names
         ]
@@ -188,7 +197,7 @@ def takes(
                 (name for name, value in values.items() if value == "" and name != "system"), None
             ):
                 raise UsageError(f"--{empty.replace('_', '-')} was given an empty value")
-            command(options=Options(**values), **given)
+            command(options=_options(**values), **given)
 
         run.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in [*own, *shared]}
@@ -197,8 +206,15 @@ def takes(
     return decorate
 
 
+def _options(bind: list[str] | None = None, no_save: bool = False, **values: Any) -> CliOptions:
+    options = CliOptions(bind=split_assignments(bind or ()), save=False if no_save else None, **values)
+    if options.json and options.events:
+        raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
+    return options
+
+
 def _repeatable(name: str) -> Any:
-    return Annotated[list[str] | None, Options.__annotations__[name].__metadata__[0]]
+    return Annotated[list[str] | None, _FLAGS[name].__metadata__[0]]
 
 
 def _only_value(name: str, values: list[str]) -> str | None:

@@ -8,9 +8,7 @@ from typing import Any
 
 from toolrun.core.diagnostics import FileFaults
 from toolrun.core.errors import Stopped, ToolrunError
-from toolrun.core.events import Event, Finished
 from toolrun.core.limits import MB
-from toolrun.ui import jsonl
 from toolrun.ui.text import clean
 
 _concluded = False
@@ -53,11 +51,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, ensure_ascii=terminal, indent=2 if terminal else None), flush=True)
 
 
-def print_event(event: Event) -> None:
+def print_line(line: str, *, concludes: bool) -> None:
+    """One line of a stream of JSON."""
     global _concluded
-    if line := jsonl.line(event):
-        _concluded = isinstance(event, Finished)
-        print(line, flush=True)
+    _concluded = concludes
+    print(line, flush=True)
 
 
 def has_concluded() -> bool:

@@ -3,11 +3,12 @@
 import os
 import select
 import stat
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from toolrun.cli.options import Options
+from toolrun.cli.options import CliOptions
 from toolrun.cli.output import say, warn
 from toolrun.core import attachments
+from toolrun.core.attachments import compose
 from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Attachment, Message
@@ -15,22 +16,14 @@ from toolrun.core.messages import Attachment, Message
 _SILENCE = 1.0  # seconds before a silent pipe is mentioned
 
 
-def compose(parts: Iterable[str | Attachment]) -> Message | None:
-    """One user message, or None if the parts hold nothing."""
-    parts = list(parts)
-    text = "\n\n".join(part for part in parts if isinstance(part, str) and part.strip())
-    files = tuple(part for part in parts if isinstance(part, Attachment))
-    return Message("user", text, files) if text or files else None
-
-
-def read_prompt(argument: str | None, options: Options) -> Message | None:
+def read_prompt(argument: str | None, options: CliOptions) -> Message | None:
     names = options.attach or []
     if argument == "-":
         argument, names = None, [*names, "-"]
     return compose([argument or "", *read_inputs(names, options, has_prompt=bool(argument))])
 
 
-def read_inputs(names: list[str], options: Options, has_prompt: bool) -> list[str | Attachment]:
+def read_inputs(names: Sequence[str], options: CliOptions, has_prompt: bool) -> list[str | Attachment]:
     """The named files, and then stdin."""
     if "-" in names and options.no_stdin:
         raise UsageError("-a - reads stdin, which -n forbids")

@@ -10,12 +10,14 @@ import typer
 
 from toolrun.agent import session
 from toolrun.agent.session import SessionInfo
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
+from toolrun.core.words import count
 from toolrun.ui import conversation
-from toolrun.ui.summary import count, shorten, tokens
+from toolrun.ui.jsonl import usage_fields
+from toolrun.ui.summary import shorten, tokens
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="List, show and prune saved conversations."
@@ -28,7 +30,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 86400, "w": 7 * 86400}
 @app.command("list")
 @takes("json")
 def list_(
-    options: Options,
+    options: CliOptions,
     limit: Annotated[
         int | None, typer.Option("-n", "--limit", metavar="N", min=1, help="How many (20; all with --json).")
     ] = None,
@@ -51,7 +53,7 @@ def list_(
 @app.command()
 @takes("json")
 def show(
-    options: Options,
+    options: CliOptions,
     session_id: Annotated[
         str | None, typer.Argument(metavar="[ID]", help="An id or its start. Default: the latest session.")
     ] = None,
@@ -68,7 +70,7 @@ def show(
     history = session.read_history(info, with_forgotten=everything)
     if options.json:
         messages = [conversation.as_json(message) for message in history.messages]
-        print_json(_described(info) | {"usage": history.usage._asdict(), "messages": messages})
+        print_json(_described(info) | {"usage": usage_fields(history.usage), "messages": messages})
         return
     facts = ", ".join([info.command, shorten(info.model), _local_time(info.updated), shorten(info.cwd)])
     if markdown or style == "markdown":
@@ -81,7 +83,7 @@ def show(
 @app.command()
 @takes("json")
 def prune(
-    options: Options,
+    options: CliOptions,
     ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Delete just these.")] = None,
     older_than: Annotated[
         str | None, typer.Option(metavar="AGE", help="Those unused for this long: 12h, 7d or 4w (30d).")

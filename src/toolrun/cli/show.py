@@ -1,21 +1,21 @@
 """`toolrun show`: one tool's exact wire JSON."""
 
 import json
-from contextlib import ExitStack
 from typing import Annotated
 
 import typer
 
 from toolrun.cli.completion import tool_names
-from toolrun.cli.options import TOOL_FILES, Options, takes
+from toolrun.cli.frontend import TerminalFrontend
+from toolrun.cli.options import TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import print_text, say
-from toolrun.cli.setup import layers_for, open_toolbox
 from toolrun.config.settings import resolve
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
-from toolrun.model.client import features_of
+from toolrun.model.model import features_of
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
+from toolrun.runtime.runtime import Runtime
 from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
 app = typer.Typer(add_completion=False)
@@ -26,48 +26,50 @@ SHAPING = (*TOOL_FILES, "base_url", "model", "api", "no_stream")
 @app.command()
 @takes(SHAPING, "json")
 def show(
-    options: Options,
+    options: CliOptions,
     name: Annotated[
         str, typer.Argument(metavar="NAME", autocompletion=tool_names, help="A tool or a namespace.")
     ],
 ) -> None:
     """Print the JSON that a tool is sent as, to the configured endpoint or in the format of --api."""
-    with ExitStack() as stack:
-        offer = open_offer(options, stack, needed=name)
-    toolbox = offer.toolbox
+    adapter = open_adapter(options, needed=name)
+    toolbox = adapter.toolbox
     members = [tool for tool in toolbox.tools.values() if tool.namespace and tool.namespace.name == name]
     tools = members or [toolbox.named(name)]
-    offer.specs()  # in order, because strict tools may share a budget
-    definitions = wire_json(offer, tools, options)
+    adapter.specs()  # in order, because strict tools may share a budget
+    definitions = wire_json(adapter, tools, options)
     shown = json.dumps(definitions[0] if len(definitions) == 1 else definitions, ensure_ascii=False, indent=2)
     print_text(toolbox.secrets.mask(shown))
     for tool in tools:
-        if reason := _why_not_strict(offer, tool):
+        if reason := _why_not_strict(adapter, tool):
             say(f"{tool.name} cannot be strict, because {reason}")
-        if offer.awaits_search(tool.name):
+        if adapter.awaits_search(tool.name):
             say(f"{tool.name} is deferred: it is sent only after a search has found it")
 
 
-def open_offer(options: Options, stack: ExitStack, needed: str | None = None) -> ToolAdapter:
+def open_adapter(options: CliOptions, needed: str | None = None) -> ToolAdapter:
     """The tools as the configured endpoint would get them. No model and no key are needed."""
-    settings = resolve(layers_for(options))
-    return ToolAdapter(open_toolbox(options, stack, needed), load_wire(settings.api), features_of(settings))
+    with Runtime(options, TerminalFrontend(options.quiet)) as runtime:
+        settings = resolve(runtime.layers)
+        return ToolAdapter(
+            runtime.open_toolbox(needed=needed), load_wire(settings.api), features_of(settings)
+        )
 
 
-def wire_json(offer: ToolAdapter, tools: list[Tool], options: Options) -> list[JsonObject]:
-    specs = [offer.spec(tool) for tool in tools]
-    definitions = offer.wire.tools(specs, not options.no_stream, offer.features)
+def wire_json(adapter: ToolAdapter, tools: list[Tool], options: CliOptions) -> list[JsonObject]:
+    specs = [adapter.spec(tool) for tool in tools]
+    definitions = adapter.wire.tools(specs, not options.no_stream, adapter.features)
     # A deferred tool brings the provider's search tool along.
     return definitions[:-1] if any(spec.deferred for spec in specs) else definitions
 
 
-def _why_not_strict(offer: ToolAdapter, tool: Tool) -> str | None:
+def _why_not_strict(adapter: ToolAdapter, tool: Tool) -> str | None:
     if tool.kind != "function" or tool.strict is False:
         return None
     try:
-        rewrite(offer.toolbox.parameters(tool), offer.wire.strict_dialect)
+        rewrite(adapter.toolbox.parameters(tool), adapter.wire.strict_dialect)
     except NotStrict as error:
         return error.reason_and_place
-    if tool.name in offer.over_strict_budget:
+    if tool.name in adapter.over_strict_budget:
         return "the tools before it use up what this API allows in one request"
     return None

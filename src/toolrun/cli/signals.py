@@ -1,5 +1,6 @@
 """Signals and the time limit become exceptions, so that `with` blocks clean up after both."""
 
+import math
 import os
 import signal
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from toolrun.core.errors import ExitCode, Stopped
+from toolrun.core.errors import Stopped, out_of_time
 
 _MESSAGES = {signal.SIGINT: "interrupted", signal.SIGTERM: "terminated", signal.SIGHUP: "hung up"}
 
@@ -65,13 +66,15 @@ def _cut_off_stalled_readers(stop: Stopped) -> None:
 
 
 @contextmanager
-def time_limit(seconds: float | None) -> Iterator[None]:
+def time_limit(seconds: float | None) -> Iterator[float]:
+    """Gives the deadline, by the monotonic clock."""
+
     def stop(_number: int, _frame: object) -> NoReturn:
-        _stop(Stopped(f"the time limit of {seconds:g} s was reached", ExitCode.INCOMPLETE, "raise --timeout"))
+        _stop(out_of_time(seconds or 0))
 
     signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, seconds or 0)
     try:
-        yield
+        yield time.monotonic() + (seconds or math.inf)
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

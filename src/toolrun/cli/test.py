@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path
@@ -10,14 +11,15 @@ from typing import Annotated
 
 import typer
 
-from toolrun.cli.options import Options, takes
+from toolrun.cli.frontend import UnattendedFrontend
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
-from toolrun.cli.setup import layers_for, open_toolbox
 from toolrun.cli.signals import time_limit
 from toolrun.core import files
 from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.messages import Usage
-from toolrun.runtime.connector import Connector, rules_for
+from toolrun.runtime.options import layers_for
+from toolrun.runtime.runtime import Runtime
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.progress import Meter
 from toolrun.ui.test_report import TestReport
@@ -33,7 +35,7 @@ _ASKING = "Prompt tests"
     ("tools", "only", "bind", "timeout", "record", "replay", "json", "quiet", "verbose"),
 )
 def test(
-    options: Options,
+    options: CliOptions,
     paths: Annotated[
         list[str] | None,
         typer.Argument(metavar="[PATH...]", help="The tool files or folders to test (./tools.d)."),
@@ -98,20 +100,23 @@ def test(
         raise UsageError(
             "--repeat, --tool-count, --record and --replay are for prompt tests", "add --prompts"
         )
-    options = options._replace(
+    options = replace(
+        options,
         strict_replay=bool(options.replay),
+        yes=True,
         tools=[*(options.tools or ()), *(paths or ())],
         profile=profiles[0] if profiles else None,
     )
-    with time_limit(options.timeout), ExitStack() as stack:
-        toolbox = open_toolbox(options, stack)
+    with (
+        time_limit(options.timeout) as deadline,
+        Runtime(options, UnattendedFrontend(options.quiet), deadline) as runtime,
+    ):
+        toolbox = runtime.open_toolbox()
         cases = _select(toolbox, paths, keyword)
         offline = [case for case in cases if case.test.prompt is None]
         asking = [case for case in cases if case.test.prompt is not None] if prompts else []
-        tested_models = (
-            _tested_models(options, stack, toolbox, profiles, models, tool_count) if asking else []
-        )
-        meter = stack.enter_context(
+        tested_models = _tested_models(runtime, toolbox, profiles, models, tool_count) if asking else []
+        meter = runtime.enter_context(
             Meter(len(offline) + len(asking) * len(tested_models) * repeat, options.quiet)
         )
 
@@ -121,9 +126,9 @@ def test(
                 meter.log(f"warning: {notice}")
 
         # A recording is a sequence, so its requests have to come in one order.
-        tester = Tester(toolbox, 1 if options.record or options.replay else jobs, progress)
+        tester = Tester(toolbox, runtime.run, 1 if options.record or options.replay else jobs, progress)
         verdicts = tester.run_handlers(offline)
-        verdicts += tester.ask_models(asking, tested_models, repeat, rules_for(options, layers_for(options)))
+        verdicts += tester.ask_models(asking, tested_models, repeat, runtime.run_options())
     report = TestReport(verdicts, rate, skipped=len(cases) - len(offline) - len(asking))
     if options.json:
         print_json(report.document())
@@ -164,20 +169,20 @@ def _select(toolbox: Toolbox, paths: list[str] | None, keyword: str | None) -> l
 
 
 def _tested_models(
-    options: Options,
-    stack: ExitStack,
+    runtime: Runtime,
     toolbox: Toolbox,
     profiles: list[str] | None,
     models: list[str] | None,
     tool_count: str | None,
 ) -> list[ModelUnderTest]:
+    options = runtime.options
     if len(profiles or ()) > 1 and (options.record or options.replay):
         raise UsageError("a recording is of one endpoint, so it cannot go with several profiles")
     counts = _counts(tool_count, len(toolbox.allowed)) if tool_count else [None]
-    connector, tested_models = Connector(options, stack, toolbox.secrets, say), []
+    connector, tested_models = runtime.connector, []
     for profile, name in product(dict.fromkeys(profiles or [""]), dict.fromkeys(models or [""])):
-        model = connector.connect(layers_for(options._replace(profile=profile or None, model=name or None)))
-        model.offer(toolbox, "auto").specs()
+        model = connector.connect(layers_for(replace(options, profile=profile or None, model=name or None)))
+        model.adapter(toolbox, "auto").specs()
         label = " ".join(filter(None, [profile, name])) or model.settings.model
         tested_models += [ModelUnderTest(label, model, count) for count in counts]
     return tested_models

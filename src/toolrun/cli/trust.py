@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
-from toolrun.cli.setup import DEFAULT_TOOLS, folder_inventory
 from toolrun.core.diagnostics import escaped
 from toolrun.core.errors import UsageError
+from toolrun.runtime.toolset import DEFAULT_TOOLS
 from toolrun.runtime.trust import TrustList
+from toolrun.toolfile.inventory import folder_inventory
 from toolrun.ui.inventory import inventory_lines
 
 app = typer.Typer(add_completion=False)
@@ -19,7 +20,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes("json")
 def trust(
-    options: Options,
+    options: CliOptions,
     path: Annotated[
         str | None, typer.Argument(metavar="[PATH]", help="A tool folder, or a project (./tools.d).")
     ] = None,

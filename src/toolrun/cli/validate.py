@@ -1,13 +1,14 @@
 """`toolrun validate`"""
 
 import os
+from dataclasses import replace
 from enum import StrEnum
 from typing import Annotated, Literal
 
 import typer
 
 from toolrun import lint
-from toolrun.cli.options import Options, takes
+from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.core.diagnostics import Diagnostic, in_order
 from toolrun.core.errors import ExitCode, UsageError
@@ -28,7 +29,7 @@ class Provider(StrEnum):
 @app.command()
 @takes("config", "profile", "tools", "json")
 def validate(
-    options: Options,
+    options: CliOptions,
     paths: Annotated[
         list[str] | None,
         typer.Argument(
@@ -71,11 +72,12 @@ def _check_config(path: str) -> list[Diagnostic]:
     return in_order(check_file(path))
 
 
-def _default_paths(options: Options, config_is_broken: bool) -> list[str]:
-    from toolrun.cli.setup import layers_for, tool_paths
+def _default_paths(options: CliOptions, config_is_broken: bool) -> list[str]:
+    from toolrun.runtime.options import layers_for
+    from toolrun.runtime.toolset import tool_paths
 
     if config_is_broken:  # it names no tools, and must not keep the others from being checked
-        options = options._replace(config=os.devnull, profile=None)
+        options = replace(options, config=os.devnull, profile=None)
     return tool_paths(layers_for(options))[0]
 
 

@@ -9,6 +9,7 @@ from toolrun import yamlfile
 from toolrun.core import urls
 from toolrun.core.diagnostics import Diagnostic, FileFaults, in_order, quoted
 from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.features import NATIVE
 from toolrun.core.folders import config_folder
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import looks_generated, looks_secret
@@ -29,7 +30,6 @@ from toolrun.yamlfile.keys import (
     read_mapping,
 )
 
-NATIVE = ("strict", "namespaces", "tool_search", "custom_tools", "allowed_tools")
 # toolrun builds these from its own settings, the conversation and the tool files.
 _OWN_FIELDS = ("model", "messages", "input", "tools", "stream")
 _OTHER_NAMES = {

@@ -8,6 +8,7 @@ from toolrun.config import file
 from toolrun.core import urls
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.messages import JsonObject
+from toolrun.core.spelling import option
 from toolrun.core.urls import PATHS
 
 _FLAGS = "the command line"
@@ -96,5 +97,5 @@ class Layers:
 
     def no_config_hint(self, otherwise: str = "`toolrun init --config` writes one") -> str:
         if not self.config.path and os.path.isfile("config.yaml"):
-            return "./config.yaml is never read unasked; pass --config config.yaml to use it"
+            return f"./config.yaml is never read unasked; pass {option('config', 'config.yaml')} to use it"
         return otherwise

@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from toolrun.config.file import NATIVE
 from toolrun.config.layers import Layers
 from toolrun.core import urls
 from toolrun.core.errors import UsageError
+from toolrun.core.features import NATIVE, Feature, Features
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.secrets import expand, looks_secret
+from toolrun.core.spelling import option
 
 
 class Vendor(NamedTuple):
@@ -18,8 +19,8 @@ class Vendor(NamedTuple):
     model: str
     key_variable: str
     url_variable: str
-    native: tuple[str, ...]
-    optional_fields: tuple[str, ...]  # those that only this host is known to take
+    native: tuple[Feature, ...]
+    optional_fields: tuple[Feature, ...]  # those that only this host is known to take
 
 
 OPENAI = Vendor(
@@ -29,7 +30,11 @@ OPENAI = Vendor(
     key_variable="OPENAI_API_KEY",
     url_variable="OPENAI_BASE_URL",
     native=NATIVE,
-    optional_fields=("prompt_cache_key", "max_completion_tokens", "output_schema_with_tools"),
+    optional_fields=(
+        Feature.PROMPT_CACHE_KEY,
+        Feature.MAX_COMPLETION_TOKENS,
+        Feature.OUTPUT_SCHEMA_WITH_TOOLS,
+    ),
 )
 ANTHROPIC = Vendor(
     url="https://api.anthropic.com",
@@ -37,8 +42,8 @@ ANTHROPIC = Vendor(
     model="claude-sonnet-5-6",
     key_variable="ANTHROPIC_API_KEY",
     url_variable="ANTHROPIC_BASE_URL",
-    native=("tool_search",),
-    optional_fields=("cache_control", "output_schema_with_tools"),
+    native=(Feature.TOOL_SEARCH,),
+    optional_fields=(Feature.CACHE_CONTROL, Feature.OUTPUT_SCHEMA_WITH_TOOLS),
 )
 VENDORS = (OPENAI, ANTHROPIC)
 
@@ -48,7 +53,7 @@ class Settings(NamedTuple):
     api: str
     model: str  # empty if none is named
     vendor: Vendor | None
-    native: frozenset[str]
+    native: Features
     extra_body: JsonObject
     prices: dict[str, float] | None
     system: str
@@ -114,13 +119,14 @@ def resolve(layers: Layers) -> Settings:
         layer = layers.find(name, base_url)
         return layer.values[name] if layer else default
 
+    native = for_this_origin("native", vendor.native if vendor else ())
     priced = layers.find("prices")
     return Settings(
         base_url=base_url,
         api=api,
         model=model,
         vendor=vendor,
-        native=frozenset(for_this_origin("native", vendor.native if vendor else ())),
+        native=frozenset(feature for feature in NATIVE if feature in native),
         extra_body=for_this_origin("extra_body", {}),
         # Prices that stand beside a model's name would be wrong for another model.
         prices=priced.values["prices"] if priced and priced.values.get("model", model) == model else None,
@@ -181,7 +187,8 @@ def credentials_for(layers: Layers, settings: Settings) -> Credentials:
         and settings.vendor
         and not {"authorization", "x-api-key"} & {name.lower() for name in headers}
     ):
-        advice = f"export {variable}; or name another endpoint with --base-url and -m; or try `toolrun demo`"
+        other = f"name another endpoint with {option('base_url')} and {option('model')}"
+        advice = f"export {variable}; or {other}; or try `toolrun demo`"
         raise UsageError(
             f"no API key for {settings.base_url}: {variable} is not set", layers.no_config_hint(advice)
         )

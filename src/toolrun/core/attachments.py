@@ -2,10 +2,11 @@
 
 import os
 from binascii import b2a_base64
+from collections.abc import Iterable
 
 from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
-from toolrun.core.messages import Attachment
+from toolrun.core.messages import Attachment, Message
 
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",
@@ -14,6 +15,14 @@ _SIGNATURES = {
     b"GIF89a": "image/gif",
     b"%PDF-": "application/pdf",
 }
+
+
+def compose(parts: Iterable[str | Attachment]) -> Message | None:
+    """One user message, or None if the parts hold nothing."""
+    parts = list(parts)
+    text = "\n\n".join(part for part in parts if isinstance(part, str) and part.strip())
+    files = tuple(part for part in parts if isinstance(part, Attachment))
+    return Message("user", text, files) if text or files else None
 
 
 def load(path: str) -> Attachment | str:

@@ -1,31 +1,52 @@
 """Stopping work from another thread."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from toolrun.core.errors import Stopped
+
+_CANCELLED = Stopped("cancelled", 128 + signal.SIGINT)
+
 
 class Cancel:
-    """Lets any thread stop a call, before it starts or while it runs."""
+    """A flag that any thread can set to stop a run or a call, before it starts or while it goes on."""
 
     def __init__(self) -> None:
-        self.cancelled = False
-        self._lock = threading.Lock()
+        self.reason: Stopped | None = None
+        self._lock = threading.RLock()  # a signal handler may cancel
         self._callbacks: list[Callable[[], object]] = []
 
-    def cancel(self) -> None:
+    @property
+    def cancelled(self) -> bool:
+        return self.reason is not None
+
+    def cancel(self, reason: Stopped | None = None) -> None:
         with self._lock:
-            if not self.cancelled:
-                self.cancelled = True
+            if not self.reason:
+                self.reason = reason or _CANCELLED
                 for callback in self._callbacks:
                     callback()
+
+    def check(self) -> None:
+        """Raise Stopped if it is set."""
+        if reason := self.reason:
+            raise Stopped(reason.message, reason.exit_code, reason.hint) from None
+
+    def sleep(self, seconds: float) -> None:
+        """Raises Stopped as soon as it is set."""
+        woken = threading.Event()
+        with self.calling(woken.set):
+            woken.wait(seconds)
+        self.check()
 
     @contextmanager
     def calling(self, callback: Callable[[], object]) -> Iterator[None]:
         """Call `callback` on cancellation, but never after the block has ended. It must not block."""
         with self._lock:
             self._callbacks.append(callback)
-            if self.cancelled:
+            if self.reason:
                 callback()
         try:
             yield

@@ -7,12 +7,14 @@ ToolrunError
 ├── EndpointError       3
 ├── Incomplete          4
 └── ApprovalNeeded      5
-Stopped                     a signal or the time limit; never caught as an `Exception`
+Stopped                     a signal, a time limit or a cancellation; never caught as an `Exception`
 """
 
-import time
 from collections.abc import Iterable
 from enum import IntEnum
+
+from toolrun.core.messages import Reason
+from toolrun.core.spelling import option
 
 
 class ExitCode(IntEnum):
@@ -70,29 +72,34 @@ class ApprovalNeeded(ToolrunError):
 
     def __init__(self, tool: str) -> None:
         message = f"{tool} needs approval, and there is no terminal to ask on"
-        super().__init__(message, f"allow it with --approve {tool}")
+        super().__init__(message, f"allow it with {option('approve', tool)}")
+        self.tool = tool
 
 
 class HandlerFailed(Exception):
-    """What went wrong, worded for the model. The handler's output so far goes below it."""
+    """What went wrong in a call, worded for the model to follow the tool's name.
+
+    `verb` is for words that say no more than the call's status does. A person is shown only the `cause`.
+    """
+
+    def __init__(self, cause: str = "", *, verb: str = "", reason: Reason = Reason.FAILED) -> None:
+        super().__init__(": ".join(filter(None, [verb, cause])))
+        self.cause, self.reason = cause, reason
 
 
 class Stopped(KeyboardInterrupt):
-    """Raised in the main thread, wherever it is, by a signal or by `--timeout`."""
-
-    _latest = float("-inf")
+    """The end of a run that was cancelled, got a signal or ran out of time."""
 
     def __init__(self, message: str, exit_code: int, hint: str | None = None) -> None:
         super().__init__(message)
         self.message = message
         self.exit_code = exit_code
         self.hint = hint
-        Stopped._latest = time.monotonic()
 
-    @staticmethod
-    def just_now() -> bool:
-        """Whether one is the reason for cleaning up. Commands catch it first, to report it."""
-        return time.monotonic() - Stopped._latest < 2
+
+def out_of_time(seconds: float, limit: str = "timeout") -> Stopped:
+    message = f"the time limit of {seconds:g} s was reached"
+    return Stopped(message, ExitCode.INCOMPLETE, f"raise {option(limit)}")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

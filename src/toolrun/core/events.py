@@ -1,4 +1,4 @@
-"""What happens during a run. The view, `--events` and `--json` all read these and nothing else.
+"""What happens during a run. The views, scripts and the Python API all read these and nothing else.
 
 One turn is a request, its reply and that reply's calls:
 
@@ -11,118 +11,121 @@ A call that starts early has its CallReady and CallRunning among the deltas. Not
 point, and Finished is always last.
 """
 
-from typing import Any, NamedTuple
+import time
+from dataclasses import dataclass, field
+from typing import Any
 
-from toolrun.core.messages import Citation, JsonObject, Status, Usage
+from toolrun.core.errors import Stopped, ToolrunError
+from toolrun.core.messages import Citation, JsonObject, Reason, Status, Usage
 
 
-class TurnStarted(NamedTuple):
-    turn: int
+@dataclass(frozen=True)
+class Event:
+    turn: int  # from 1; 0 is before the first request
+    parent: str | None = field(default=None, kw_only=True)  # the id of the call whose work this is part of
+    time: float = field(default_factory=time.time, kw_only=True, compare=False, repr=False)
 
 
-class TextDelta(NamedTuple):
-    turn: int
+class TurnStarted(Event):
+    """A request is about to be sent."""
+
+
+@dataclass(frozen=True)
+class _Text(Event):
     text: str
 
 
-class ReasoningDelta(NamedTuple):
-    turn: int
-    text: str
+class TextDelta(_Text):
+    """A piece of the reply."""
 
 
-class CallStarted(NamedTuple):
-    turn: int
+class ReasoningDelta(_Text):
+    """A piece of the model's reasoning."""
+
+
+class Notice(_Text):
+    """A warning for the user."""
+
+
+@dataclass(frozen=True)
+class _Call(Event):
     id: str
     name: str
+
+
+@dataclass(frozen=True)
+class CallStarted(_Call):
+    """The model begins a call."""
+
     freeform: bool = False  # its deltas are plain text, not JSON
     builtin: bool = False  # the provider runs it
 
 
-class CallDelta(NamedTuple):
-    turn: int
-    id: str
-    name: str
+@dataclass(frozen=True)
+class _CallText(_Call):
     text: str
 
 
-class CallReady(NamedTuple):
+class CallDelta(_CallText):
+    """A piece of a call's arguments."""
+
+
+@dataclass(frozen=True)
+class CallReady(_Call):
     """The arguments are whole and have passed their checks."""
 
-    turn: int
-    id: str
-    name: str
     arguments: JsonObject
 
 
-class CallRunning(NamedTuple):
-    turn: int
-    id: str
-    name: str
+class CallRunning(_Call):
+    """The call has any approval that it needs, and its handler starts."""
 
 
-class CallOutput(NamedTuple):
-    turn: int
-    id: str
-    name: str
-    text: str
+class CallOutput(_CallText):
+    """Something that the handler has printed."""
 
 
-class CallResult(NamedTuple):
-    turn: int
-    id: str
-    name: str
+@dataclass(frozen=True)
+class CallResult(_Call):
+    """A call is over."""
+
     arguments: Any  # the raw text when it is not JSON
     status: Status
-    result: str
+    result: str  # what the model gets
     seconds: float = 0.0
     files: tuple[str, ...] = ()
     truncated: bool = False  # the result was cut to `max_output`
-    withheld: tuple[str, ...] = ()  # secret variables that a failed handler did not get
+    withheld: tuple[str, ...] = ()  # secret variables that a failed handler may have missed
+    reason: Reason | None = None  # why it did not succeed, if toolrun ran or refused it
+    detail: str = ""  # of a failure: its cause and the handler's output, for a person
 
 
-class TurnFinished(NamedTuple):
-    turn: int
+@dataclass(frozen=True)
+class TurnFinished(Event):
+    """The reply and its calls are over."""
+
     usage: Usage
     citations: tuple[Citation, ...] = ()
 
 
-class Retry(NamedTuple):
-    turn: int
+@dataclass(frozen=True)
+class Retry(Event):
+    """The request is sent again in `wait` seconds, and this turn's earlier events are void."""
+
     attempt: int
     wait: float
     reason: str
 
 
-class Notice(NamedTuple):
-    """A warning for the user."""
+@dataclass(frozen=True)
+class Finished(Event):
+    """The outcome of a prompt."""
 
-    turn: int
-    text: str
-
-
-class Finished(NamedTuple):
-    turn: int
     answer: Any  # text, or the parsed value with an output schema; None on failure
     exit_code: int
     error: str | None = None
     hint: str | None = None
     calls: tuple[CallResult, ...] = ()  # in the model's order
-    usage: Usage = Usage()
+    usage: Usage = Usage()  # noqa: RUF009 (it is immutable)
     session: str | None = None
-
-
-Event = (
-    TurnStarted
-    | TextDelta
-    | ReasoningDelta
-    | CallStarted
-    | CallDelta
-    | CallReady
-    | CallRunning
-    | CallOutput
-    | CallResult
-    | TurnFinished
-    | Retry
-    | Notice
-    | Finished
-)
+    failure: ToolrunError | Stopped | None = field(default=None, compare=False, repr=False)

@@ -1,5 +1,6 @@
 """A conversation in toolrun's own form, which every wire format is built from."""
 
+from enum import StrEnum, auto
 from typing import Any, Literal, NamedTuple
 
 JsonObject = dict[str, Any]
@@ -13,6 +14,37 @@ Status = Literal[
     "skipped",  # not run: an earlier call was denied, or the reply was cut off
     "interrupted",  # stopped or lost while it may have been running
 ]
+
+
+class Reason(StrEnum):
+    """Why a call did not succeed."""
+
+    FAILED = auto()
+    TIMED_OUT = auto()
+    UNKNOWN_TOOL = auto()
+    NOT_ALLOWED = auto()
+    BAD_ARGUMENTS = auto()
+    BROKEN_TOOL = auto()  # no other arguments would help: the fault is in the tool's file
+    DENIED = auto()
+    NOBODY_TO_ASK = auto()
+    AFTER_DENIAL = auto()
+    CUT_SHORT = auto()  # its reply or its run was
+    INTERRUPTED = auto()
+
+    @property
+    def status(self) -> Status:
+        return _STATUSES.get(self, "invalid")
+
+
+_STATUSES: dict[Reason, Status] = {
+    Reason.FAILED: "error",
+    Reason.TIMED_OUT: "error",
+    Reason.DENIED: "denied",
+    Reason.NOBODY_TO_ASK: "held",
+    Reason.AFTER_DENIAL: "skipped",
+    Reason.CUT_SHORT: "skipped",
+    Reason.INTERRUPTED: "interrupted",
+}
 
 
 class Attachment(NamedTuple):
@@ -31,16 +63,34 @@ class Call(NamedTuple):
 
 
 class Result(NamedTuple):
+    """How a call ended."""
+
     call_id: str
     status: Status
-    text: str
+    text: str  # for the model: masked, cut and never empty
     attachments: tuple[Attachment, ...] = ()
     loaded: tuple[str, ...] = ()  # deferred tools that join the tool list because of this call
-    output: str | None = None  # the part of `text` that a handler wrote, if one ran. It is not saved.
+    # A session does not keep the rest.
+    output: str | None = None  # the part of `text` that a handler wrote, if one ran
+    reason: Reason | None = None
+    cause: str = ""  # of a failure, without the words that only repeat the status
+    seconds: float = 0.0
+    truncated: bool = False  # the output was cut to `max_output`
+    withheld: tuple[str, ...] = ()  # secret variables that a failed handler may have missed
 
     @property
     def is_error(self) -> bool:
         return self.status != "ok"
+
+
+def not_run(reason: Reason, cause: str, subject: str = "The call") -> Result:
+    """The result of a call that never reached its handler, as yet without the call's id."""
+    return Result("", reason.status, f"{subject} was not run: {cause}", reason=reason, cause=cause)
+
+
+def interrupted(text: str) -> Result:
+    """The result of a call that may have had effects, as yet without the call's id."""
+    return Result("", "interrupted", text, reason=Reason.INTERRUPTED, cause=text)
 
 
 class Opaque(NamedTuple):

@@ -1,10 +1,10 @@
 """What a tool file describes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
-from toolrun.core.messages import JsonObject
+from toolrun.core.messages import JsonObject, Result
 
 NO_PARAMETERS: JsonObject = {"type": "object", "properties": {}}
 FREE_TEXT_PARAMETERS: JsonObject = {
@@ -15,24 +15,34 @@ FREE_TEXT_PARAMETERS: JsonObject = {
 _EMPTY: Mapping[str, str] = MappingProxyType({})
 
 
-class HandlerSpec(NamedTuple):
-    """A `handler:` block. `${NAME}` in `env` and `headers` is expanded only when it is used."""
+class KindSettings:
+    """The base of each handler kind's own settings. Its attributes are what toolrun asks of any kind."""
 
-    kind: Literal["shell", "python", "mcp"]
-    source: str  # the script, the Python reference or source, or an MCP server's URL
+    commands: Sequence[str] = ()  # that it starts, other than a shell or the usual Python
+    urls: Sequence[str] = ()  # that it connects to
+    headers = _EMPTY  # that it sends there
+    has_process = True  # on this machine, with an environment
+
+    def code_files(self, spec: "HandlerSpec") -> Iterable[str]:
+        """The files of code that the handler names. They need not exist."""
+        return ()
+
+
+class HandlerSpec(NamedTuple):
+    """A `handler:` block. `${NAME}` in `env` is expanded only when it is used."""
+
+    kind: str  # the key that says what runs, such as `shell`
+    source: str  # that key's text
     folder: str  # the tool file's, absolute
-    command: tuple[str, ...] = ()  # an MCP server's, in place of a URL
-    interpreter: str | None = None
+    settings: KindSettings = KindSettings()
     timeout: float = 120
     max_output: int = 50_000
     env: Mapping[str, str] = _EMPTY
-    headers: Mapping[str, str] = _EMPTY
     pass_env: tuple[str, ...] = ()
     cwd: str | None = None  # absolute
     read_only: bool = False
     parallel: bool = False
-    confirm: bool | None = None  # None is no, except for MCP tools, where the server's hint decides
-    returns_files: bool = False
+    confirm: bool | None = None  # None is no, unless the kind has a default of its own
 
 
 class Grammar(NamedTuple):
@@ -60,7 +70,7 @@ class Tool(NamedTuple):
     """One callable tool. A namespace is loaded as its members, each of which points back at it."""
 
     name: str  # as the user writes it: `crm.find`
-    # A "server" stands for an MCP namespace until its members are listed.
+    # A "server" stands for a namespace whose handler has yet to list its members.
     kind: Literal["function", "custom", "builtin", "server"] = "function"
     description: str = ""
     parameters: JsonObject = NO_PARAMETERS  # a custom tool has FREE_TEXT_PARAMETERS
@@ -73,6 +83,7 @@ class Tool(NamedTuple):
     tests: tuple[ToolTest, ...] = ()
     path: str = ""
     line: int = 1
+    function: Callable[[JsonObject], Result] | None = None  # runs a tool of toolrun's own, such as search
 
     @property
     def short_name(self) -> str:

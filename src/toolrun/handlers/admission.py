@@ -36,9 +36,10 @@ class Admission:
             with self._lock:
                 self._room.notify(2)  # one to take its place, and one in case there is more room
 
-    def await_quiet(self, seconds: float) -> None:
+    def await_quiet(self, seconds: float) -> bool:
+        """Whether every call has ended within that time."""
         with self._lock:
-            self._quiet.wait_for(lambda: not self._running, seconds)
+            return self._quiet.wait_for(lambda: not self._running, seconds)
 
     def _try(self, job: Job, attempt: Callable[[], None]) -> NotStarted | None:
         refusal = None

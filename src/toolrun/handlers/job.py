@@ -2,59 +2,63 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, Protocol
+from collections.abc import Iterable
+from typing import Protocol, TypeVar
 
 from toolrun.core import attachments
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import HandlerFailed, UsageError
+from toolrun.core.events import Event
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
-from toolrun.core.messages import Attachment, JsonObject
+from toolrun.core.messages import Attachment, JsonObject, Reason, Result
 from toolrun.core.secrets import Secrets
-from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.core.tool import KindSettings, Tool
 from toolrun.process.capture import Capture, LiveOutput
 
-
-class Handler(Protocol):
-    """One kind of handler. `run` is called from many threads at once."""
-
-    def run(self, job: "Job") -> None:
-        """Write the result to `job.result`, or raise HandlerFailed."""
-
-    def close(self) -> None:
-        """Tell whatever was kept between calls to end. The supervisor waits for it."""
+Settings = TypeVar("Settings", bound=KindSettings)
 
 
-class Output(NamedTuple):
-    text: str  # masked, cut and never empty
-    is_error: bool = False
-    attachments: tuple[Attachment, ...] = ()
-    truncated: bool = False
-    withheld: tuple[str, ...] = ()  # after a failure: the secret variables that the handler may have missed
-    own: str | None = None  # the part of `text` that the handler wrote
+class Caller(Protocol):
+    """The run that a call belongs to, as its handler may use it."""
+
+    def show(self, text: str) -> None:
+        """Pass on some of the call's live output."""
+
+    def emit(self, event: Event) -> None:
+        """Pass on an event of the work that the call has started."""
+
+    def call(self, name: str, arguments: JsonObject) -> Result:
+        """Call another tool, through the same checks and approval as any call."""
 
 
 class Job:
+    """One call in a handler's hands: what it is to do, and the output that it has given so far."""
+
     def __init__(
         self,
         tool: Tool,
-        spec: HandlerSpec,
         arguments: JsonObject,
         secrets: Secrets,
-        on_output: Callable[[str], None] | None,
+        caller: Caller | None,
         exact: bool = False,
     ) -> None:
-        self.tool = tool
-        self.spec = spec
+        assert tool.handler
+        self.tool, self.name = tool, tool.name
+        self.spec = spec = tool.handler
         self.arguments = arguments
+        self.caller = caller
         self.cancel = Cancel()
         self.deadline = time.monotonic() + spec.timeout
-        self.live = LiveOutput(on_output)
+        self.live = LiveOutput(caller.show if caller else None)
         self._secrets = secrets
         self._exact = exact
         self._attachments: list[Attachment] = []
         self.result = Capture(secrets, spec.max_output)  # what is returned is data, and stays exact
         self.stderr = self.printed(live=True)
+
+    def settings(self, kind: type[Settings]) -> Settings:
+        assert isinstance(self.spec.settings, kind)
+        return self.spec.settings
 
     def printed(self, *, live: bool) -> Capture:
         """A new capture for a stream that the handler prints to."""
@@ -68,8 +72,10 @@ class Job:
     def stopped(self) -> HandlerFailed:
         """The failure of a call that was cancelled or ran out of time."""
         if self.cancel.cancelled:
-            return HandlerFailed("was cancelled")
-        return HandlerFailed(f"timed out after {self.spec.timeout:g} s and was stopped")
+            return HandlerFailed("was cancelled", reason=Reason.INTERRUPTED)
+        return HandlerFailed(
+            f"timed out after {self.spec.timeout:g} s and was stopped", reason=Reason.TIMED_OUT
+        )
 
     def add(self, part: Attachment | str) -> None:
         """Add one part of a result that has several, on a line of its own."""
@@ -90,7 +96,8 @@ class Job:
             except UsageError as error:
                 raise HandlerFailed(f"returned a file that cannot be sent: {error.message}") from None
 
-    def output(self, failure: str | None = None) -> Output:
+    def finish(self, failure: HandlerFailed | None = None) -> Result:
+        """The call's result, as yet without its id."""
         self.result.finish()
         self.stderr.finish()
         self.live.flush()
@@ -101,14 +108,15 @@ class Job:
         if self.stderr.length:
             label = "\nstderr:\n" if pieces and not pieces[-1].endswith("\n") else "stderr:\n"
             pieces += [label, *self.stderr.pieces(stderr_limit)]
-        own = "".join(pieces)
-        pieces = [own] if own else []
+        text = output = "".join(pieces)
         if failure:
-            heading = self._secrets.mask(f"{self.tool.name} {failure}")
-            pieces.insert(0, f"{heading}\n" if pieces else heading)
+            text = "\n".join(filter(None, [self._secrets.mask(f"{self.name} {failure}"), output]))
         if length > limit:
-            pieces.insert(0, f"[incomplete: only the start and the end of {length:,} characters are shown]\n")
-        text = "".join(pieces)
+            text = f"[incomplete: only the start and the end of {length:,} characters are shown]\n{text}"
         if not text or text.isspace():  # providers refuse an empty result
             text = "(no output)" if self.spec.read_only else "success"
-        return Output(text, failure is not None, tuple(self._attachments), length > limit, own=own)
+        result = Result("", "ok", text, tuple(self._attachments), output=output, truncated=length > limit)
+        if not failure:
+            return result
+        cause = self._secrets.mask(failure.cause)
+        return result._replace(status=failure.reason.status, reason=failure.reason, cause=cause)

@@ -6,15 +6,20 @@ import re
 import shlex
 import shutil
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import closing
 
 from toolrun.core.errors import HandlerFailed
 from toolrun.core.limits import MB
-from toolrun.core.secrets import Secrets
+from toolrun.core.messages import JsonObject
+from toolrun.core.tool import HandlerSpec, KindSettings
+from toolrun.handlers.base import Handler, HandlerKind, Host
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import Job
+from toolrun.handlers.scripts import scripts_among
 from toolrun.process.process import Process
-from toolrun.process.supervisor import Supervisor, describe_exit, using_scratch
+from toolrun.process.supervisor import describe_exit, using_scratch
+from toolrun.yamlfile.keys import TEXT, Key, one_of
 
 _CLOSED_PIPE = 141
 _MAX_VARIABLE_BYTES = 128 * 1024  # Linux's, for one "NAME=value"
@@ -35,33 +40,37 @@ def variable_name(parameter: str) -> str:
     return "ARG_" + re.sub(r"[^A-Za-z0-9]", "_", parameter).upper()
 
 
-class ShellHandler:
-    def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
-        self._secrets = secrets
-        self._supervisor = supervisor
+class ShellSettings(KindSettings):
+    def __init__(self, values: JsonObject) -> None:
+        self.returns_files = values.get("returns") == "files"
+
+    def code_files(self, spec: HandlerSpec) -> Iterable[str]:
+        return scripts_among(re.findall(r"[\w./~-]+", spec.source), spec)
+
+
+class ShellHandler(Handler):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self._bash = shutil.which("bash") or "/bin/bash"
 
     def run(self, job: Job) -> None:
-        paths = bytearray()
+        paths, returns_files = bytearray(), job.settings(ShellSettings).returns_files
 
         def collect_paths(data: bytes) -> None:
             paths.extend(data[: MB - len(paths)])
 
-        if not job.spec.returns_files:
+        if not returns_files:
             job.result = job.printed(live=True)
-        with self._supervisor.scratch_folder() as folder, closing(self._start(job, folder)) as process:
-            process.attend(job, collect_paths if job.spec.returns_files else job.result.feed, job.stderr.feed)
+        with self.host.supervisor.scratch_folder() as folder, closing(self._start(job, folder)) as process:
+            process.attend(job, collect_paths if returns_files else job.result.feed, job.stderr.feed)
         if process.status and process.status != _CLOSED_PIPE:
             job.result.feed(bytes(paths))
-            raise HandlerFailed(f"failed: its script {describe_exit(process.status)}")
+            raise HandlerFailed(f"its script {describe_exit(process.status)}", verb="failed")
         job.add_files(os.fsdecode(line) for line in bytes(paths).splitlines() if line.strip())
-
-    def close(self) -> None:
-        pass
 
     def _start(self, job: Job, folder: str) -> Process:
         source = job.spec.source
-        env = environment(job.tool, job.spec, self._secrets)
+        env = environment(job.tool, job.spec, self.host.secrets)
         # A lone surrogate can only stand inside a JSON string, where its backslash form is JSON's own.
         as_json = json.dumps(job.arguments, ensure_ascii=False).encode(errors="backslashreplace")
         env["TOOL_ARGS_FILE"] = _write(folder, "arguments.json", as_json)
@@ -78,7 +87,18 @@ class ShellHandler:
             for name in unexported:
                 _leave_unset(source, name, "is too long for an environment variable")
             command.append(_write(folder, "script", source.encode(errors="replace")))
-        return Process(self._supervisor, job.tool.name, command, env, job.spec.cwd)
+        return Process(self.host.supervisor, job.tool.name, command, env, job.spec.cwd)
+
+
+KIND = HandlerKind(
+    "shell",
+    {
+        "shell": Key(TEXT, "A script that reads $ARG_<NAME>. Bash runs it, unless it starts with #!."),
+        "returns": Key(one_of("files", "text"), "files: the script prints the paths of files to return."),
+    },
+    ShellSettings,
+    ShellHandler,
+)
 
 
 def _program(source: str) -> list[str]:
@@ -107,7 +127,7 @@ def _variables(job: Job) -> dict[str, bytes]:
 def _leave_unset(source: str, name: str, reason: str) -> None:
     """Refuse the call, unless the script takes this argument from the file, which can hold anything."""
     if "TOOL_ARGS_FILE" not in source or re.search(rf"\b{name}\b", source):
-        raise HandlerFailed(f"was not run: ${name} {reason}")
+        raise HandlerFailed(f"${name} {reason}", verb="was not run")
 
 
 def _export(variables: dict[str, bytes], env: dict[str, str]) -> dict[str, bytes]:

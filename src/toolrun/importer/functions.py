@@ -15,7 +15,8 @@ from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets, looks_secret
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.handlers.runner import Handlers
+from toolrun.handlers.dispatch import Handlers
+from toolrun.handlers.python.settings import PythonSettings
 from toolrun.importer.draft import Draft, free_name, refused
 from toolrun.schema.walk import reachable, transform, types_of, walk
 
@@ -41,10 +42,18 @@ def read_functions(path: str, source: bytes, only: str | None, folder: str) -> l
 def _inspect(path: str, only: str | None) -> Any:
     """Importing a file runs it, so that happens where a handler would: in a process that can be killed."""
     here = os.path.dirname(os.path.abspath(__file__))
-    spec = HandlerSpec("python", "inspector.py:describe", here, timeout=60, pass_env=("*",))
+    spec = HandlerSpec(
+        "python",
+        "inspector.py:describe",
+        here,
+        PythonSettings({}),
+        timeout=60,
+        max_output=MAX_INPUT_BYTES,
+        pass_env=("*",),
+    )
     with Handlers(Secrets(os.environ)) as handlers:
         arguments = {"path": os.path.realpath(path), "only": only}
-        output = handlers.run(Tool("import", handler=spec), arguments, max_output=MAX_INPUT_BYTES)
+        output = handlers.run(Tool("import", handler=spec), arguments)
     if output.is_error:
         detail = re.sub(r"\n  at inspector\.py:.*", "", output.text).removeprefix("import ")
         hint = "activate the virtual environment that it needs" if "ModuleNotFoundError" in detail else None

@@ -3,9 +3,9 @@
 import os
 from urllib.parse import quote
 
-from toolrun import __version__
 from toolrun.core.diagnostics import Diagnostic, escaped
 from toolrun.core.messages import JsonObject
+from toolrun.core.version import VERSION
 from toolrun.lint import ValidationResult
 from toolrun.lint.rule import SUMMARIES
 
@@ -56,7 +56,7 @@ def as_sarif(report: ValidationResult) -> JsonObject:
     names = sorted({found.rule for found in report.diagnostics})
     rules = [{"id": name, "shortDescription": {"text": SUMMARIES.get(name, name)}} for name in names]
     run = {
-        "tool": {"driver": {"name": "toolrun", "version": __version__, "rules": rules}},
+        "tool": {"driver": {"name": "toolrun", "version": VERSION, "rules": rules}},
         "columnKind": "unicodeCodePoints",
         "results": [_result(found, names.index(found.rule)) for found in report.diagnostics],
     }

@@ -68,7 +68,7 @@ class Subject:
     def settings(self) -> list[tuple[Place, str]]:
         """The values in which `${NAME}` is expanded: variables, headers and an authorization."""
         if handler := self.tool.handler:
-            sections = {"env": handler.env, "headers": handler.headers}
+            sections = {"env": handler.env, "headers": handler.settings.headers}
             return [
                 (self.handler_at(key, name), text) for key in sections for name, text in sections[key].items()
             ]

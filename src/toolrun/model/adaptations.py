@@ -8,12 +8,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from toolrun.core.features import Feature
 from toolrun.model.transport.failures import Failure
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS
 
 
 class Adaptation(NamedTuple):
-    feature: str
+    feature: Feature
     complaint: str  # a regular expression
     remedy: str  # completes "so toolrun now ..."
     reversible: bool = False  # may be switched on, as well as off
@@ -27,77 +28,83 @@ def _field(name: str) -> str:
 # Where two rows can match one complaint, the milder change comes first.
 ADAPTATIONS = (
     Adaptation(
-        "stream_options", "stream_options|include_usage", "leaves out stream_options; usage may be unknown"
+        Feature.STREAM_OPTIONS,
+        "stream_options|include_usage",
+        "leaves out stream_options; usage may be unknown",
     ),
-    Adaptation("eager_input_streaming", "eager_input_streaming", "leaves out eager_input_streaming"),
-    Adaptation("prompt_cache_key", "prompt_cache_key", "leaves out prompt_cache_key"),
-    Adaptation("cache_control", "cache_control", "leaves out cache_control"),
+    Adaptation(Feature.EAGER_INPUT_STREAMING, "eager_input_streaming", "leaves out eager_input_streaming"),
+    Adaptation(Feature.PROMPT_CACHE_KEY, "prompt_cache_key", "leaves out prompt_cache_key"),
+    Adaptation(Feature.CACHE_CONTROL, "cache_control", "leaves out cache_control"),
     Adaptation(
-        "include",
+        Feature.INCLUDE,
         _field("include") + "|encrypted.content is not",
         "does not ask for encrypted reasoning",
     ),
     Adaptation(
-        "store", _field("store"), "leaves out store: false, and the endpoint may keep the conversation"
+        Feature.STORE, _field("store"), "leaves out store: false, and the endpoint may keep the conversation"
     ),
-    Adaptation("large_max_tokens", "max_tokens", "asks for at most 4096 tokens a reply"),
+    Adaptation(Feature.LARGE_MAX_TOKENS, "max_tokens", "asks for at most 4096 tokens a reply"),
     Adaptation(
-        "max_completion_tokens",
+        Feature.MAX_COMPLETION_TOKENS,
         "max_(completion_)?tokens(?! is too large).*(support|permit|allow|instead)"
         "|(unsupported|unknown|unrecognized|extra|unexpected).*max_(completion_)?tokens",
         "sends the token limit under its other name",
         reversible=True,
     ),
     Adaptation(
-        "output_schema",
+        Feature.OUTPUT_SCHEMA,
         r"response_format|output_config|text\.format|json_schema",
         "only describes the output schema, and checks the answer itself",
     ),
-    Adaptation("allowed_tools", "allowed_tools|tool_choice", "filters the tool list itself"),
+    Adaptation(Feature.ALLOWED_TOOLS, "allowed_tools|tool_choice", "filters the tool list itself"),
     Adaptation(
-        "parallel_switch", "parallel_tool_(calls|use)", "runs calls one at a time without asking the model to"
+        Feature.PARALLEL_SWITCH,
+        "parallel_tool_(calls|use)",
+        "runs calls one at a time without asking the model to",
     ),
     Adaptation(
-        "tool_choice", "tool.choice", "words the tool choice as an instruction, and enforces it itself"
+        Feature.TOOL_CHOICE, "tool.choice", "words the tool choice as an instruction, and enforces it itself"
     ),
-    Adaptation("tool_search", "tool.(search|reference)|defer_loading", "searches the deferred tools itself"),
-    Adaptation("namespaces", "namespace", "sends namespaces as flat names"),
     Adaptation(
-        "strict",
+        Feature.TOOL_SEARCH, "tool.(search|reference)|defer_loading", "searches the deferred tools itself"
+    ),
+    Adaptation(Feature.NAMESPACES, "namespace", "sends namespaces as flat names"),
+    Adaptation(
+        Feature.STRICT,
         r"\bstrict\b|invalid schema for function|compiled grammar|too many (optional )?parameters",
         "sends schemas as written, and checks arguments itself",
     ),
     Adaptation(
-        "strict_flag", r"\bstrict\b|compiled grammar", "leaves out strict, and checks arguments itself"
+        Feature.STRICT_FLAG, r"\bstrict\b|compiled grammar", "leaves out strict, and checks arguments itself"
     ),
     Adaptation(
-        "custom_tools",
+        Feature.CUSTOM_TOOLS,
         r"custom(?!\.\w)|tool type|tools\W+\d+\W+(type|function)\b|grammar",
         "sends custom tools as functions, and checks their grammars itself",
     ),
     Adaptation(
-        "all_keywords",
+        Feature.ALL_KEYWORDS,
         "|".join(rf"(?<!\w){re.escape(word)}\b" for word in UNPORTABLE_KEYWORDS) + "|additional_properties",
         "leaves the less common keywords out of schemas, and checks them itself",
     ),
     Adaptation(
-        "reasoning",
+        Feature.REASONING,
         "^(?!.*(passed back|missing|is required)).*(reasoning_(content|details)|messages.*reasoning"
         "|bound to a different conversation|invalid .?signature|encrypted.content)",
         "does not send the model's reasoning back",
     ),
     Adaptation(
-        "server_ids",
+        Feature.SERVER_IDS,
         r"(tool.?call|tool.?use|call).?id\b|tool_calls\W+\d+\W+id\b",
         "rewrites call ids as nine letters or digits",
     ),
     Adaptation(
-        "result_files",
+        Feature.RESULT_FILES,
         "image|multimodal|vision|file_data|content.*must be a string",
         "tells the model of a tool's files without sending them",
     ),
     Adaptation(
-        "null_content",
+        Feature.NULL_CONTENT,
         r"\bcontent\b(?! (management|filter|polic|moderation|exists risk))",
         'sends "" as the content beside calls',
     ),
@@ -106,14 +113,14 @@ ADAPTATIONS = (
 # The features that every wire starts with, beside its own optional fields.
 COMMON_FIELDS = frozenset(
     {
-        "output_schema",
-        "parallel_switch",
-        "tool_choice",
-        "strict_flag",
-        "all_keywords",
-        "reasoning",
-        "server_ids",
-        "result_files",
+        Feature.OUTPUT_SCHEMA,
+        Feature.PARALLEL_SWITCH,
+        Feature.TOOL_CHOICE,
+        Feature.STRICT_FLAG,
+        Feature.ALL_KEYWORDS,
+        Feature.REASONING,
+        Feature.SERVER_IDS,
+        Feature.RESULT_FILES,
     }
 )
 
@@ -122,7 +129,9 @@ def candidates(failure: Failure) -> Iterator[Adaptation]:
     complaint = failure.server_message[:4000]
     if failure.overflow:
         # The limit that toolrun itself asks for counts against a small context.
-        return (row for row in ADAPTATIONS if row.feature == "large_max_tokens" and "16384" in complaint)
+        return (
+            row for row in ADAPTATIONS if row.feature == Feature.LARGE_MAX_TOKENS and "16384" in complaint
+        )
     # llama.cpp refuses an image with a 500, and OpenRouter a feature with a 404.
     odd_status = failure.status in (404, 500) and re.search("image input|'tool_choice' value", complaint)
     if failure.status not in (400, 422) and not odd_status:

@@ -5,6 +5,7 @@ import re
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets, expand, looks_secret
+from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.model.wire.request import Wire
 
@@ -22,7 +23,8 @@ def definition_for(tool: Tool, wire: Wire, secrets: Secrets) -> JsonObject:
     if not wire.carries(kind):
         raise UsageError(
             f"{tool.location}: this API cannot carry the built-in tool {kind}",
-            "OpenAI's built-in tools need --api responses, and Anthropic's --api messages",
+            f"OpenAI's built-in tools need {option('api', 'responses')}, "
+            f"and Anthropic's {option('api', 'messages')}",
         )
 
     def filled(name: str, template: str) -> str:

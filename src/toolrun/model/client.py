@@ -1,146 +1,81 @@
 """Asking the model for one reply, through passing faults and refusals."""
 
 import random
-import threading
-from collections.abc import Generator, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Generator
 
-from toolrun.agent.history import History
-from toolrun.config.settings import Settings
 from toolrun.core.events import Event, Notice, Retry
-from toolrun.core.messages import Message, Result, Usage
+from toolrun.core.features import Feature
+from toolrun.core.messages import Message, Result
 from toolrun.core.names import MODES
 from toolrun.model import adaptations
 from toolrun.model.explain import explain
+from toolrun.model.history_view import HistoryView
+from toolrun.model.model import Model
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.reply import read_reply
 from toolrun.model.request import RequestBody
 from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.model.transport import Inputs, Request, Transport
+from toolrun.model.transport import Inputs, Request
 from toolrun.model.transport.failures import MAX_WAIT, Failure
-from toolrun.model.wire import load_wire
 from toolrun.model.wire.ids import CallIds
-from toolrun.model.wire.reader import Context, Reader, Reply
-from toolrun.model.wire.request import Features
+from toolrun.model.wire.reader import Context, Reply
+from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
-
-if TYPE_CHECKING:
-    from toolrun.model.recording.replay import Replay
 
 # Ordinary text has about 4 characters to a token. Far more means that the server dropped some.
 _SUSPECT_CHARACTERS_PER_TOKEN, _SMALLEST_WINDOW = 12, 500
 
 
-class RunOptions(NamedTuple):
-    """How one prompt is to be run."""
+class _Attempts:
+    """The tries for one reply."""
 
-    choice: str = "auto"  # "required", "none" or a tool's name
-    parallel: bool = True
-    max_turns: int = 25
-    output_schema: OutputSchema | None = None
-    fail_on_tool_error: bool = False
-
-
-class Model:
-    """One model at one endpoint, with what has been learnt of it. Conversations on many threads share it."""
-
-    def __init__(
-        self, settings: Settings, transport: Transport, key_hint: str = "", replay: "Replay | None" = None
-    ) -> None:
-        self.replay = replay  # what the transport answers from, if that is a recording
-        self.settings, self.transport, self.key_hint = settings, transport, key_hint
-        self.wire = load_wire(settings.api)
-        self.features = features_of(settings)
-        self.truncation_reported = False
-        self._switched: set[str] = set()
-        self._offer: ToolAdapter | None = None
-        self._lock = threading.Lock()
-
-    def offer(self, toolbox: Toolbox, choice: str) -> ToolAdapter:
-        offer = self._offer
-        if not (
-            offer and offer.toolbox is toolbox and (offer.features, offer.forced) == (self.features, choice)
-        ):
-            offer = self._offer = ToolAdapter(toolbox, self.wire, self.features, choice)
-        return offer
-
-    def may_switch(self, adaptation: adaptations.Adaptation) -> bool:
-        is_on = adaptation.feature in self.features
-        return adaptation.feature not in self._switched and (is_on or adaptation.reversible)
-
-    def switch(self, feature: str) -> bool:
-        """False if another thread was first."""
-        with self._lock:
-            if feature in self._switched:
-                return False
-            self._switched.add(feature)
-            self.features ^= {feature}
-            return True
-
-    def switch_back(self, features: Iterable[str]) -> None:
-        """A change that did not help must not outlast the request that it was made for."""
-        with self._lock:
-            useless = self._switched.intersection(features)
-            self._switched -= useless
-            self.features ^= useless
-
-
-def features_of(settings: Settings) -> Features:
-    wire, vendor = load_wire(settings.api), settings.vendor
-    return (settings.native & wire.native).union(
-        adaptations.COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
-    )
+    def __init__(self, turn: int, choice: str) -> None:
+        self.turn, self.choice = turn, choice
+        self.retries = 0
+        self.switched: dict[Feature, str] = {}  # each with the complaint that it was to mend
+        self.body = b""  # of the latest try
+        self.reply_began = False
 
 
 class ModelClient:
-    """The requests that one prompt leads to."""
+    """The maker of the requests that one prompt leads to.
 
-    def __init__(self, model: Model, toolbox: Toolbox, history: History, rules: RunOptions) -> None:
-        self.history, self.rules = history, rules
-        self.usage = Usage()
+    `choice` is the prompt's tool choice, and `parallel` whether a reply may hold several calls.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        toolbox: Toolbox,
+        history: HistoryView,
+        run: RunContext,
+        *,
+        choice: str = "auto",
+        parallel: bool = True,
+        output_schema: OutputSchema | None = None,
+    ) -> None:
         self._model, self._settings, self._toolbox = model, model.settings, toolbox
-        self._body = self._body_for(model.offer(toolbox, rules.choice))
+        self._history, self._run, self._mask = history, run, toolbox.secrets.mask
+        self._choice, self._parallel, self._output_schema = choice, parallel, output_schema
+        self._body = self._body_for(model.adapter(toolbox, choice))
         self._instructed = False
 
     @property
-    def offer(self) -> ToolAdapter:
-        return self._body.offer
+    def adapter(self) -> ToolAdapter:
+        return self._body.adapter
 
     def ask(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
-        """Stream one reply. It is whole when this returns, and not yet in the history."""
-        retries, mask = 0, self._toolbox.secrets.mask
-        switched: dict[str, str] = {}  # each feature, with the complaint that it was to mend
+        """Stream one reply. It is whole when this returns, and not yet in the conversation."""
+        attempts = _Attempts(turn, choice)
         while True:
-            request, began = self._request(choice), False
             try:
-                with self._model.transport.send(Request(request, self._inputs)) as response:
-                    began = response.status < 300
-                    reply = yield from read_reply(response, self._reader(turn))
+                reply = yield from self._send(attempts)
                 break
             except Failure as failure:
-                reason = mask(f"the request {failure.what}")
-                # The provider may have run the approved call already, and would run it again.
-                may_resend = not (self.history.ends_with_remote_approval and (began or not failure.status))
-                if may_resend and (yield from self._adapt(turn, failure, request, choice, switched)):
-                    if began:
-                        yield Retry(turn, retries, 0, reason)
-                    continue
-                retries += 1
-                wait = _backoff(retries) if failure.retry_after is None else failure.retry_after
-                if not (
-                    may_resend
-                    and failure.retryable
-                    and retries <= self._settings.retries
-                    and wait <= MAX_WAIT
-                ):
-                    self._model.switch_back(
-                        feature for feature, said in switched.items() if said == failure.server_message
-                    )
-                    raise explain(failure, retries, self._body, self._model.key_hint) from None
-                yield Retry(turn, retries, round(wait, 3), reason)
-                self._model.transport.pause(wait, everyone=failure.status == 429)
+                self._run.cancel.check()  # which breaks the connection
+                yield from self._recover(failure, attempts)
         reply = reply._replace(usage=self._settings.priced(reply.usage))
-        self.usage = self.usage.plus(reply.usage)
+        self._run.spend(reply.usage)
         yield from self._notice_truncation(turn, reply)
         return reply
 
@@ -150,57 +85,79 @@ class ModelClient:
     def recorded_refusal(self, call_id: str) -> Result | None:
         return self._model.replay.refusal(call_id) if self._model.replay else None
 
-    def _inputs(self) -> Inputs:
-        schema, settings = self.rules.output_schema, self._settings
-        return Inputs(
-            settings.model,
-            settings.system,
-            schema.schema if schema else None,
-            self.rules.choice,
-            self._toolbox.definitions(),
-            self.history.messages,
+    def _send(self, attempts: _Attempts) -> Generator[Event, None, Reply]:
+        self._run.cancel.check()
+        attempts.body, attempts.reply_began = self._build(attempts.choice), False
+        ids = CallIds(self._history.call_ids, len(self._history.messages))
+        reader = self._model.wire.reader(
+            Context(attempts.turn, self._body.source, ids, self.adapter.tool_name)
         )
+        with self._model.transport.send(Request(attempts.body, self._inputs, self._run.cancel)) as response:
+            attempts.reply_began = response.status < 300
+            return (yield from read_reply(response, reader))
 
-    def _body_for(self, offer: ToolAdapter) -> RequestBody:
-        return RequestBody(self._settings, offer, self.history, self.rules.output_schema)
+    def _recover(self, failure: Failure, attempts: _Attempts) -> Generator[Event, None, None]:
+        """Adapt or wait, so that the request can be sent again. Raises the error if neither can help."""
+        reason = self._mask(f"the request {failure.what}")
+        # The provider may have run the approved call already, and would run it again.
+        may_have_arrived = attempts.reply_began or not failure.status
+        may_resend = not (self._history.ends_with_remote_approval and may_have_arrived)
+        if may_resend and (yield from self._adapt(failure, attempts)):
+            if attempts.reply_began:
+                yield Retry(attempts.turn, attempts.retries, 0, reason)
+            return
+        attempts.retries += 1
+        wait = _backoff(attempts.retries) if failure.retry_after is None else failure.retry_after
+        within_limits = attempts.retries <= self._settings.retries and wait <= MAX_WAIT
+        if not (may_resend and failure.retryable and within_limits):
+            complaints = attempts.switched.items()
+            self._model.switch_back(feature for feature, said in complaints if said == failure.server_message)
+            raise explain(failure, attempts.retries, self._body, self._model.key_hint) from None
+        yield Retry(attempts.turn, attempts.retries, round(wait, 3), reason)
+        self._model.transport.pause(wait, failure.status == 429, self._run.cancel)
 
-    def _request(self, choice: str) -> bytes:
-        if self.offer.features != self._model.features:
-            self._body = self._body_for(self._model.offer(self._toolbox, self.rules.choice))
-        if choice != "auto" and "tool_choice" not in self.offer.features and not self._instructed:
-            # It stays in the history, because signed reasoning is bound to all that came before it.
-            self.history.add(Message("user", self._instruction(choice), automatic=True))
+    def _adapt(self, failure: Failure, attempts: _Attempts) -> Generator[Event, None, bool]:
+        """Change the one thing that the server refused. False if that is nothing of toolrun's choosing."""
+        model, features = self._model, self.adapter.features
+        for adaptation in adaptations.candidates(failure):
+            if adaptation.feature not in attempts.switched and model.may_switch(adaptation):
+                other = ToolAdapter(self._toolbox, model.wire, features ^ {adaptation.feature}, self._choice)
+                if self._body_for(other).build(attempts.choice, self._parallel) != attempts.body:
+                    if model.switch(adaptation.feature):
+                        attempts.switched[adaptation.feature] = failure.server_message
+                        notice = f"the request {failure.what}\n  so toolrun now {adaptation.remedy}"
+                        yield Notice(attempts.turn, self._mask(notice))
+                    break
+        return model.features != features
+
+    def _build(self, choice: str) -> bytes:
+        if self.adapter.features != self._model.features:
+            self._body = self._body_for(self._model.adapter(self._toolbox, self._choice))
+        if choice != "auto" and Feature.TOOL_CHOICE not in self.adapter.features and not self._instructed:
+            # It stays in the conversation, because signed reasoning is bound to all that came before it.
+            self._history.add(Message("user", self._instruction(choice), automatic=True))
             self._instructed = True
-        return self._body.build(choice, self.rules.parallel)
+        return self._body.build(choice, self._parallel)
+
+    def _body_for(self, adapter: ToolAdapter) -> RequestBody:
+        return RequestBody(self._settings, adapter, self._history, self._output_schema)
 
     def _instruction(self, choice: str) -> str:
         if choice in MODES:
             return (
                 "Call no tool for this prompt." if choice == "none" else "You must call one of the tools now."
             )
-        return f"You must call the tool {self.offer.address(self._toolbox.tools[choice])[1]} now."
+        return f"You must call the tool {self.adapter.address(self._toolbox.tools[choice])[1]} now."
 
-    def _reader(self, turn: int) -> Reader:
-        ids = CallIds(self.history.call_ids, len(self.history.messages))
-        return self._model.wire.reader(Context(turn, self._body.source, ids, self.offer.tool_name))
-
-    def _adapt(
-        self, turn: int, failure: Failure, request: bytes, choice: str, switched: dict[str, str]
-    ) -> Generator[Event, None, bool]:
-        """Change the one thing that the server refused. False if that is nothing of toolrun's choosing."""
-        features = self.offer.features
-        for adaptation in adaptations.candidates(failure):
-            if adaptation.feature not in switched and self._model.may_switch(adaptation):
-                other = ToolAdapter(
-                    self._toolbox, self._model.wire, features ^ {adaptation.feature}, self.rules.choice
-                )
-                if self._body_for(other).build(choice, self.rules.parallel) != request:
-                    if self._model.switch(adaptation.feature):
-                        switched[adaptation.feature] = failure.server_message
-                        notice = f"the request {failure.what}\n  so toolrun now {adaptation.remedy}"
-                        yield Notice(turn, self._toolbox.secrets.mask(notice))
-                    break
-        return self._model.features != features
+    def _inputs(self) -> Inputs:
+        return Inputs(
+            self._settings.model,
+            self._settings.system,
+            self._output_schema.schema if self._output_schema else None,
+            self._choice,
+            self._toolbox.definitions(),
+            self._history.messages,
+        )
 
     def _notice_truncation(self, turn: int, reply: Reply) -> Generator[Event, None, None]:
         read, sent = reply.usage.input_tokens or 0, self._body.text_length

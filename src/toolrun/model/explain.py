@@ -5,6 +5,7 @@ import re
 from toolrun.config.settings import Settings
 from toolrun.core import urls
 from toolrun.core.errors import ContextOverflow, EndpointError, ToolrunError
+from toolrun.core.spelling import option
 from toolrun.model.request import RequestBody
 from toolrun.model.transport.failures import MAX_WAIT, Failure
 
@@ -27,13 +28,13 @@ def _hint(failure: Failure, body: RequestBody, key_hint: str) -> str | None:
     if failure.status in (404, 405):
         return _not_found(failure.server_message, body.settings)
     if "reasoning_effort" in failure.server_message and body.settings.api == "chat":
-        return "such models combine tools and reasoning only on --api responses"
+        return f"such models combine tools and reasoning only on {option('api', 'responses')}"
     return _blame_tool(failure.server_message, body) if failure.status in (400, 422) else None
 
 
 def _not_found(complaint: str, settings: Settings) -> str:
     if "/v1" in settings.url or "model" in complaint.lower():
-        return f'check the base URL, the model "{settings.model}" and --api {settings.api}'
+        return f'check the base URL, the model "{settings.model}" and {option("api", settings.api)}'
     base = urls.shown(settings.base_url.partition("?")[0].rstrip("/"))
     return f"the base URL may lack its /v1; try {base}/v1"
 
@@ -49,8 +50,8 @@ def _blame_tool(complaint: str, body: RequestBody) -> str | None:
         fields = sent.get("function") or sent.get("custom") or sent
         names.insert(0, fields.get("name") or fields.get("server_label") or fields["type"])
     for name in names:
-        named = body.offer.tool_name("", name) or name
-        for tool in body.offer.toolbox.tools.values():
+        named = body.adapter.tool_name("", name) or name
+        for tool in body.adapter.toolbox.tools.values():
             if named in (tool.name, tool.short_name, tool.namespace and tool.namespace.name):
                 return f"{tool.name} is defined in {tool.location}; `toolrun validate` may say what is wrong"
     return None

@@ -9,8 +9,10 @@ from typing import Any
 from toolrun import yamlfile
 from toolrun.core.diagnostics import FileFaults
 from toolrun.core.errors import UsageError
+from toolrun.core.features import Feature, Features
 from toolrun.core.messages import JsonObject
-from toolrun.model.wire.request import Features, Wire
+from toolrun.core.spelling import option
+from toolrun.model.wire.request import Wire
 
 _CONSTRAINTS = {"type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 
@@ -29,19 +31,13 @@ class OutputSchema:
         )
 
     @classmethod
-    def load(cls, path: str) -> "OutputSchema":
-        """From JSON or YAML."""
+    def load(cls, source: str | JsonObject) -> "OutputSchema":
+        """From a JSON or YAML file, or from the schema itself."""
         from toolrun.schema.arguments import schema_problem
 
-        if not os.path.exists(path):
-            raise UsageError(
-                f"there is no file {path[:200]}", "--output-schema takes a file that holds a JSON Schema"
-            )
-        file = yamlfile.read(path)
-        if file.diagnostics:
-            raise FileFaults(file.diagnostics)
-        if len(file.documents) != 1 or not isinstance(schema := file.documents[0], dict):
-            raise UsageError(f'{path} must hold one JSON Schema, such as {{"type": "object", ...}}')
+        path, schema = (
+            (source, _read(source)) if isinstance(source, str) else (option("output_schema"), source)
+        )
         if (schema and not schema.keys() & _CONSTRAINTS) or schema.get("type") == "json_schema":
             wrapped = schema.keys() & {"schema", "json_schema"}
             hint = (
@@ -59,8 +55,8 @@ class OutputSchema:
         from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
         # A local server that enforces a format can no longer call a tool.
-        combines = not has_tools or features & {"strict", "output_schema_with_tools"}
-        if not ("output_schema" in features and combines and self.schema.get("type") == "object"):
+        combines = not has_tools or features & {Feature.STRICT, Feature.OUTPUT_SCHEMA_WITH_TOOLS}
+        if not (Feature.OUTPUT_SCHEMA in features and combines and self.schema.get("type") == "object"):
             return None
         if wire.strict_dialect not in self._strict_forms:
             self._strict_forms[wire.strict_dialect] = None
@@ -87,3 +83,15 @@ class OutputSchema:
         if problems := check(self.schema, value, closed=False):
             raise InvalidAnswer("; ".join(problems))
         return value
+
+
+def _read(path: str) -> JsonObject:
+    if not os.path.exists(path):
+        hint = f"{option('output_schema')} takes a file that holds a JSON Schema"
+        raise UsageError(f"there is no file {path[:200]}", hint)
+    file = yamlfile.read(path)
+    if file.diagnostics:
+        raise FileFaults(file.diagnostics)
+    if len(file.documents) != 1 or not isinstance(schema := file.documents[0], dict):
+        raise UsageError(f'{path} must hold one JSON Schema, such as {{"type": "object", ...}}')
+    return schema

@@ -2,16 +2,18 @@
 
 import json
 import re
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
-from toolrun.agent.history import History
 from toolrun.config.settings import Settings
 from toolrun.core import urls
+from toolrun.core.features import Feature
 from toolrun.core.json_text import is_json
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Message, Result
 from toolrun.core.names import flat_name, short_id
+from toolrun.model.history_view import HistoryView
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire.request import Parameters, SentCall, Wire
@@ -21,32 +23,42 @@ _BRIDGE = "(I was interrupted here.)"
 
 
 class RequestBody:
+    """The builder of one conversation's requests, for one shape of the tools."""
+
     def __init__(
-        self, settings: Settings, offer: ToolAdapter, history: History, output_schema: OutputSchema | None
+        self,
+        settings: Settings,
+        adapter: ToolAdapter,
+        history: HistoryView,
+        output_schema: OutputSchema | None,
     ) -> None:
-        self.offer, self.history = offer, history
+        self.adapter, self._history = adapter, history
         self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"
         self.tools: list[JsonObject] = []  # as last sent
         self.text_length = len(settings.system)
         self.settings, self._output_schema = settings, output_schema
-        self._wire: Wire = offer.wire
+        self._wire: Wire = adapter.wire
         self._tools_json = b""
         self._tools_loaded = -1
         self._encoded = bytearray()  # the history's items, each after a comma
+        self._revision = history.revision
         self._count = 0  # of the messages in `_encoded`
         self._calls: dict[str, SentCall] = {}  # of the latest reply, as is `_opaque`
         self._opaque: Any = None
 
     def build(self, choice: str, parallel: bool) -> bytes:
+        if self._revision != self._history.revision:
+            self._revision, self._tools_loaded = self._history.revision, -1
+            self._forget_history()
         self._encode_tools()
         self._encode_history()
         system, schema = self.settings.system, None
         if self._output_schema:
-            schema = self._output_schema.native_form(self._wire, self.offer.features, bool(self.tools))
+            schema = self._output_schema.native_form(self._wire, self.adapter.features, bool(self.tools))
             system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
-        fields = self._wire.parameters(self._parameters(system, schema), self.offer.features)
+        fields = self._wire.parameters(self._parameters(system, schema), self.adapter.features)
         if self.tools:
-            fields |= self._wire.choice(self.offer.wire_choice(choice, parallel))
+            fields |= self._wire.choice(self.adapter.wire_choice(choice, parallel))
         head = _encode(_merged(fields, self.settings.extra_body))[:-1]
         opening = b',"%s":[' % self._wire.history_key.encode()
         first = b",".join(map(_encode, self._wire.system(system) if system else ()))
@@ -58,7 +70,7 @@ class RequestBody:
         return bool(message.opaque and message.opaque.source == self.source)
 
     def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
-        settings, first = self.settings, self.history.messages[0]
+        settings, first = self.settings, self._history.messages[0]
         return Parameters(
             model=settings.model,
             system=system,
@@ -73,19 +85,23 @@ class RequestBody:
         )
 
     def _encode_tools(self) -> None:
-        if self._tools_loaded != len(self.history.loaded):
-            self._tools_loaded = len(self.history.loaded)
-            specs = self.offer.specs(self.history.loaded)
-            self.tools = self._wire.tools(specs, self.settings.stream, self.offer.features)
+        if self._tools_loaded != len(self._history.loaded):
+            self._tools_loaded = len(self._history.loaded)
+            specs = self.adapter.specs(self._history.loaded)
+            self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.features)
             self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
 
+    def _forget_history(self) -> None:
+        self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
+        self._calls, self._opaque = {}, None
+
     def _encode_history(self) -> None:
-        messages = self.history.messages
+        messages = self._history.messages
         new_prompt = any(message.role == "user" for message in messages[self._count :])
         last = messages[self._count - 1]
         if self._count and new_prompt and (last.role != "assistant" or last.paused):
             # A prompt that interrupts changes how the messages before it are sent.
-            self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
+            self._forget_history()
         previous = messages[self._count - 1].role if self._count else None
         for role, group in groupby(_without_abandoned(messages[self._count :]), lambda message: message.role):
             run = list(group)
@@ -101,7 +117,7 @@ class RequestBody:
 
     def _user(self, prompts: list[Message], after_results: bool) -> list[JsonObject]:
         """Prompts in a row go as one, because many chat templates insist that the roles alternate."""
-        bridge = self._wire.assistant(_BRIDGE, (), None, self.offer.features) if after_results else []
+        bridge = self._wire.assistant(_BRIDGE, (), None, self.adapter.features) if after_results else []
         text = "\n\n".join(filter(None, (prompt.text for prompt in prompts)))
         return bridge + self._wire.user(text, [file for prompt in prompts for file in prompt.attachments])
 
@@ -112,7 +128,7 @@ class RequestBody:
         if not (message.text or self._calls or self._opaque):
             return []
         return self._wire.assistant(
-            message.text, list(self._calls.values()), self._opaque, self.offer.features
+            message.text, list(self._calls.values()), self._opaque, self.adapter.features
         )
 
     def _results(self, message: Message) -> list[JsonObject]:
@@ -124,7 +140,7 @@ class RequestBody:
         return self._wire.results(answered) if answered else []
 
     def _sendable(self, result: Result) -> Result:
-        if result.attachments and "result_files" not in self.offer.features:
+        if result.attachments and Feature.RESULT_FILES not in self.adapter.features:
             return result._replace(
                 text=f"{result.text}\n(The files cannot be shown to this model.)", attachments=()
             )
@@ -133,7 +149,7 @@ class RequestBody:
     def _sent(self, call: Call, own: bool) -> SentCall:
         if call.remote:
             return SentCall(call.id, call.name, call.arguments, remote=True)
-        keeps_id = "server_ids" in self.offer.features and (
+        keeps_id = Feature.SERVER_IDS in self.adapter.features and (
             own or re.fullmatch(r"[A-Za-z0-9_-]{1,40}", call.id)
         )
         call_id = call.id if keeps_id or re.fullmatch(r"[A-Za-z0-9]{9}", call.id) else short_id(call.id)
@@ -144,13 +160,13 @@ class RequestBody:
             and is_json(call.arguments)
         )
         arguments = call.arguments if sound else "{}"
-        if tool := self.offer.find(call.name):
-            namespace, name = self.offer.address(tool)
-            return SentCall(call_id, name, arguments, namespace, self.offer.is_custom(tool))
+        if tool := self.adapter.find(call.name):
+            namespace, name = self.adapter.address(tool)
+            return SentCall(call_id, name, arguments, namespace, self.adapter.is_custom(tool))
         return SentCall(call_id, re.sub(r"[^A-Za-z0-9_-]", "_", flat_name(call.name)) or "unnamed", arguments)
 
 
-def _without_abandoned(messages: list[Message]) -> list[Message]:
+def _without_abandoned(messages: Sequence[Message]) -> list[Message]:
     """A prompt that cuts into the provider's own work ends it, so that work is not sent back to go on."""
     kept, interrupted = [], False
     for message in reversed(messages):

@@ -6,11 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolrun.core.errors import UsageError
-from toolrun.core.messages import JsonObject
+from toolrun.core.features import Feature, Features
+from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import MODES, flat_name
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
 from toolrun.model.builtin_tools import definition_for
-from toolrun.model.wire.request import Choice, Features, ToolSpec, Wire
+from toolrun.model.wire.request import Choice, ToolSpec, Wire
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
 from toolrun.tools.toolbox import Toolbox
 
@@ -27,7 +28,7 @@ _SEARCH_PARAMETERS = {
 
 
 class ToolAdapter:
-    """`choice` is one of MODES or a tool's name."""
+    """A toolbox in the shape that one endpoint takes. `choice` is one of MODES or a tool's name."""
 
     def __init__(self, toolbox: Toolbox, wire: Wire, features: Features, choice: str = "auto") -> None:
         self.toolbox, self.features, self.wire = toolbox, features, wire
@@ -37,7 +38,7 @@ class ToolAdapter:
         tools, allowed = toolbox.tools.values(), toolbox.allowed
         # How `allowed_tools` names a namespace's member or a deferred tool is not documented.
         self._restricts = (
-            "allowed_tools" in features
+            Feature.ALLOWED_TOOLS in features
             and 0 < len(allowed) < len(tools)
             and not any(
                 self._namespaced(tool) or self._deferred(tool) for tool in tools if tool.name in allowed
@@ -45,7 +46,7 @@ class ToolAdapter:
         )
         self._listed = [tool for tool in tools if self._restricts or tool.name in allowed]
         self._unlisted = (
-            {} if "tool_search" in features else {t.name: t for t in self._listed if self._deferred(t)}
+            {} if Feature.TOOL_SEARCH in features else {t.name: t for t in self._listed if self._deferred(t)}
         )
         self.search_tool = self._search_tool() if self._unlisted.keys() & allowed else None
         self._callable = {
@@ -65,11 +66,14 @@ class ToolAdapter:
             if self._restricts
             else None
         )
-        if "tool_choice" not in self.features:
+        if Feature.TOOL_CHOICE not in self.features:
             choice = "auto"
         tool = None if choice in MODES else self.spec(self.toolbox.tools[choice])
         return Choice(
-            "required" if tool else choice, tool, allowed, parallel or "parallel_switch" not in self.features
+            "required" if tool else choice,
+            tool,
+            allowed,
+            parallel or Feature.PARALLEL_SWITCH not in self.features,
         )
 
     def find(self, name: str) -> Tool | None:
@@ -90,7 +94,7 @@ class ToolAdapter:
         return None, flat_name(tool.name)
 
     def is_custom(self, tool: Tool) -> bool:
-        return tool.kind == "custom" and "custom_tools" in self.features
+        return tool.kind == "custom" and Feature.CUSTOM_TOOLS in self.features
 
     def awaits_search(self, name: str) -> bool:
         return name in self._unlisted
@@ -99,9 +103,8 @@ class ToolAdapter:
         """Whether the model was told to write null for a parameter that it leaves out."""
         return self.wire.strict_dialect == "openai" and self.spec(tool).strict
 
-    def search(self, query: str) -> tuple[str, tuple[str, ...]]:
-        """The local search's result for the model, and the tools that it loads."""
-        found = self._index.search(query)
+    def _search(self, arguments: JsonObject) -> Result:
+        found = self._index.search(arguments["query"])
         lines = [
             f"- {self.address(tool)[1]}: {tool.description.strip().partition(chr(10))[0][:200]}"
             for tool in found
@@ -111,7 +114,7 @@ class ToolAdapter:
             if found
             else "No tool matches. Try other words."
         )
-        return text, tuple(tool.name for tool in found)
+        return Result("", "ok", text, loaded=tuple(tool.name for tool in found))
 
     def spec(self, tool: Tool) -> ToolSpec:
         if tool.name not in self._specs:
@@ -126,7 +129,7 @@ class ToolAdapter:
             name,
             self._description(tool),
             FREE_TEXT_PARAMETERS,
-            deferred=self._deferred(tool) and "tool_search" in self.features,
+            deferred=self._deferred(tool) and Feature.TOOL_SEARCH in self.features,
             namespace=tool.namespace if namespace else None,
         )
         if self.is_custom(tool):
@@ -134,7 +137,9 @@ class ToolAdapter:
         schema = {key: value for key, value in self.toolbox.parameters(tool).items() if key != "$schema"}
         if strict_schema := self._strict(tool, schema):
             return spec._replace(parameters=strict_schema, strict=True)
-        plain = schema if "all_keywords" in self.features else without_keywords(schema, UNPORTABLE_KEYWORDS)
+        plain = (
+            schema if Feature.ALL_KEYWORDS in self.features else without_keywords(schema, UNPORTABLE_KEYWORDS)
+        )
         return spec._replace(parameters=plain)
 
     def _description(self, tool: Tool) -> str:
@@ -147,8 +152,8 @@ class ToolAdapter:
         return "\n\n".join(part.strip() for part in parts if part) if len(parts) > 1 else tool.description
 
     def _strict(self, tool: Tool, schema: JsonObject) -> JsonObject | None:
-        wanted = "strict" in self.features if tool.strict is None else tool.strict
-        if not (wanted and {"strict_flag", "all_keywords"} <= self.features):
+        wanted = Feature.STRICT in self.features if tool.strict is None else tool.strict
+        if not (wanted and {Feature.STRICT_FLAG, Feature.ALL_KEYWORDS} <= self.features):
             return None
         from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
@@ -170,7 +175,7 @@ class ToolAdapter:
         return rewritten
 
     def _namespaced(self, tool: Tool) -> bool:
-        return bool(tool.namespace) and "namespaces" in self.features
+        return bool(tool.namespace) and Feature.NAMESPACES in self.features
 
     def _deferred(self, tool: Tool) -> bool:
         return tool.defer_loading and tool.name != self.forced
@@ -185,7 +190,12 @@ class ToolAdapter:
             for area in list(namespaces)[:_LISTED_NAMESPACES]
         ]
         description = "Find and load more tools. Use it when none of the tools that you have fits the task."
-        return Tool(name, description="\n".join([description, *areas]), parameters=_SEARCH_PARAMETERS)
+        return Tool(
+            name,
+            description="\n".join([description, *areas]),
+            parameters=_SEARCH_PARAMETERS,
+            function=self._search,
+        )
 
     def _searchable(self) -> list[Tool]:
         return [tool for name, tool in self._unlisted.items() if name in self.toolbox.allowed]

@@ -9,9 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from queue import SimpleQueue
 from subprocess import Popen
-from typing import IO
+from typing import IO, Protocol
 
-from toolrun.handlers.job import Job
+from toolrun.core.cancel import Cancel
+from toolrun.process.capture import LiveOutput
 from toolrun.process.resources import NotStarted, preparing, start_thread
 from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor, family, send
 
@@ -21,7 +22,21 @@ _STARTING = threading.Lock()  # so that calls which wait their turn to start hol
 Reader = Callable[[bytes], None]
 
 
+class Task(Protocol):
+    """What a process is attended for."""
+
+    name: str
+    cancel: Cancel
+    deadline: float  # by the monotonic clock
+    live: LiveOutput
+
+    def stopped(self) -> Exception:
+        """What to raise when it was cancelled or has run out of time."""
+
+
 class Process:
+    """A child process under supervision, with its pipes."""
+
     def __init__(
         self,
         supervisor: Supervisor,
@@ -58,7 +73,7 @@ class Process:
 
     def attend(
         self,
-        job: Job,
+        task: Task,
         stdout: Reader,
         stderr: Reader,
         *,
@@ -68,13 +83,13 @@ class Process:
         """Send `request` and pass output on until the process has answered or ended, or else stop it."""
         readers = dict(zip(self._outputs, (stdout, stderr), strict=True))
         self._unsent = memoryview(request)
-        self._supervisor.rename(self._popen.pid, job.tool.name)
+        self._supervisor.rename(self._popen.pid, task.name)
 
         def pump(deadline: float, done: Callable[[], bool]) -> None:
             while not done() and (now := time.monotonic()) < deadline:
-                self._transfer(readers, min(deadline, job.live.due) - now)
-                if job.live.due <= time.monotonic():
-                    job.live.flush()
+                self._transfer(readers, min(deadline, task.live.due) - now)
+                if task.live.due <= time.monotonic():
+                    task.live.flush()
 
         def stop() -> None:
             targets = family([self._popen.pid])
@@ -85,8 +100,8 @@ class Process:
                 send(targets | family([self._popen.pid]), signal.SIGKILL)
 
         try:
-            with job.cancel.calling(self._wake):
-                pump(job.deadline, lambda: answered() or self.status is not None or job.cancel.cancelled)
+            with task.cancel.calling(self._wake):
+                pump(task.deadline, lambda: answered() or self.status is not None or task.cancel.cancelled)
         except KeyboardInterrupt:  # a signal, when the call runs in the main thread
             stop()
             raise
@@ -96,7 +111,7 @@ class Process:
             pump(time.monotonic() + GRACE, lambda: not self._open)
         else:
             stop()
-            raise job.stopped()
+            raise task.stopped()
 
     def retire(self, wait: float = 0) -> None:
         """Close its stdin and let it end by itself, which goes on in the background after `wait` seconds."""

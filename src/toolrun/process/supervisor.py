@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
 from toolrun.core.errors import HandlerFailed
+from toolrun.core.messages import Reason
 from toolrun.process.open_files import near_open_file_limit
 from toolrun.process.resources import NotStarted, preparing
 
@@ -53,7 +54,7 @@ class Supervisor:
         """If this raises, the command has not run."""
         with self._lock:
             if self.closing:
-                raise HandlerFailed("was cancelled")
+                raise HandlerFailed("was cancelled", reason=Reason.INTERRUPTED)
             try:
                 with preparing():
                     if self._running and near_open_file_limit():

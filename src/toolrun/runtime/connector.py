@@ -1,22 +1,23 @@
 """From the options to a model: over HTTP, from a local server, or out of a recording."""
 
 import os
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
-from toolrun.cli.options import Options
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, resolve
 from toolrun.core import urls
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
-from toolrun.model.client import Model, RunOptions
-from toolrun.model.output_schema import OutputSchema
+from toolrun.core.spelling import option
+from toolrun.model.model import Model
 from toolrun.model.transport import Transport
 from toolrun.model.transport.http import Http
 from toolrun.model.wire import load_wire
+from toolrun.runtime.frontend import Frontend
+from toolrun.runtime.options import Options
 
 if TYPE_CHECKING:
     from toolrun.model.recording.recorder import Recorder
@@ -38,27 +39,23 @@ _RECORDED = (
 
 
 class Connector:
-    """Makes the models of one command. `stack` closes what they use, and `log` gets lines for stderr."""
+    """The maker of one runtime's models. `stack` closes what they use."""
 
-    def __init__(
-        self, options: Options, stack: ExitStack, secrets: Secrets, log: Callable[[str], None]
-    ) -> None:
+    def __init__(self, options: Options, stack: ExitStack, secrets: Secrets, frontend: Frontend) -> None:
         self.replay: Replay | None = None
         self._recorder: Recorder | None = None
-        self._options, self._stack, self._secrets, self._log = options, stack, secrets, log
+        self._options, self._stack, self._secrets, self._frontend = options, stack, secrets, frontend
         self._local: dict[str, LocalServer] = {}
         self._connections: dict[Hashable, Http] = {}  # models at one endpoint share them
-        if options.local and options.base_url:
-            raise UsageError("--local starts its own server, so it cannot go with --base-url")
+        options.refuse_together("local", "base_url")
+        options.refuse_together("record", "replay")
         if options.strict_replay and not options.replay:
-            raise UsageError("--strict-replay needs --replay FILE")
+            raise UsageError(f"{option('strict_replay')} needs {option('replay', 'FILE')}")
         if options.record or options.replay:
             from toolrun.model.recording import recorder, replay
 
-            if options.record and options.replay:
-                raise UsageError("--record and --replay cannot go together")
             if options.replay:
-                warn = None if options.strict_replay else lambda text: log(f"warning: {text}")
+                warn = None if options.strict_replay else frontend.warn
                 self.replay = replay.Replay(options.replay, secrets, warn)
             elif options.record:
                 self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
@@ -73,7 +70,8 @@ class Connector:
             return Model(settings, self._logged(self.replay, settings, {}), replay=self.replay)
         settings, credentials = self.endpoint(layers)
         if not settings.model:
-            hint = layers.no_config_hint("pass -m MODEL, set TOOLRUN_MODEL, or put `model` in a profile")
+            advice = f"pass {option('model', 'MODEL')}, set TOOLRUN_MODEL, or put `model` in a profile"
+            hint = layers.no_config_hint(advice)
             raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
         http = self.http(settings, credentials)
         transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
@@ -84,7 +82,7 @@ class Connector:
             server = self._local_server(model)
             name = self._options.model or os.path.basename(model)
             values = {"base_url": server.base_url, "model": name, "api": self._options.api or "chat"}
-            layers.override("--local", values | {"native": [], "extra_body": {}, "prices": None})
+            layers.override(option("local"), values | {"native": [], "extra_body": {}, "prices": None})
             return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
         settings = resolve(layers)
         return settings, credentials_for(layers, settings)
@@ -107,8 +105,7 @@ class Connector:
         from toolrun.model.transport.local import serve
 
         if model not in self._local:
-            progress = (lambda text: None) if self._options.quiet else self._log
-            self._local[model] = self._stack.enter_context(serve(model, progress))
+            self._local[model] = self._stack.enter_context(serve(model, self._frontend.inform))
         return self._local[model]
 
     def _logged(self, transport: Transport, settings: Settings, headers: dict[str, str]) -> Transport:
@@ -117,18 +114,11 @@ class Connector:
         from toolrun.model.transport.verbose import Verbose
 
         return Verbose(
-            transport, urls.shown(settings.url), headers, lambda text: self._log(self._secrets.mask(text))
+            transport,
+            urls.shown(settings.url),
+            headers,
+            lambda text: self._frontend.show_traffic(self._secrets.mask(text)),
         )
-
-
-def rules_for(options: Options, layers: Layers) -> RunOptions:
-    return RunOptions(
-        choice=options.tool_choice or "auto",
-        parallel=not options.no_parallel,
-        max_turns=int(layers.get("max_turns", 25)),
-        output_schema=OutputSchema.load(options.output_schema) if options.output_schema else None,
-        fail_on_tool_error=options.fail_on_tool_error,
-    )
 
 
 def _apply_recorded(recorded: JsonObject, layers: Layers) -> None:

@@ -2,21 +2,22 @@
 
 import os
 
-from toolrun.agent.agent import Agent
-from toolrun.cli.options import Options
-from toolrun.cli.setup import layers_for, tool_paths
+from toolrun.agent.runner import Runner
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import endpoint_of, vendor_of
 from toolrun.core import urls
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
+from toolrun.core.spelling import option
+from toolrun.runtime.options import Options, layers_for
+from toolrun.runtime.toolset import tool_paths
 
 _ENDPOINT = {"profile", "base_url", "api", "model", "local"}
 
 
-def settings_to_keep(layers: Layers, agent: Agent) -> JsonObject:
+def settings_to_keep(layers: Layers, runner: Runner) -> JsonObject:
     """They hold no key: that is looked up again."""
-    settings, toolbox = agent.model.settings, agent.toolbox
+    settings, toolbox = runner.model.settings, runner.toolbox
     paths, named = tool_paths(layers)
     local = layers.get("local")
     values = {
@@ -43,7 +44,7 @@ def resumed_layers(kept: JsonObject, options: Options) -> Layers:
     layers = layers_for(options, Layer("the session", values))
     if partial_url and not options.base_url and urls.shown(endpoint_of(layers)[0]) != partial_url:
         message = f"the session was held with {partial_url}, and the secret in that URL was not saved"
-        raise UsageError(message, "pass the whole URL with --base-url")
+        raise UsageError(message, f"pass the whole URL with {option('base_url')}")
     return layers
 
 
@@ -57,7 +58,7 @@ def _outdated(kept: JsonObject, options: Options) -> set[str]:
     if options.base_url:
         names.add("local")
         # A vendor's host has an API of its own, which says nothing about any other host.
-        ends = (kept.get("base_url", ""), urls.checked(options.base_url, "--base-url"))
+        ends = (kept.get("base_url", ""), urls.checked(options.base_url, option("base_url")))
         names |= {"api"} if any(map(vendor_of, ends)) else set()
     if options.tools:
         names.add("tools_named")

@@ -1,7 +1,6 @@
 """The tool folders that the user trusts, and the paths that no tool may change."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from hashlib import sha256
@@ -9,9 +8,8 @@ from hashlib import sha256
 from toolrun.core import files
 from toolrun.core.errors import UsageError
 from toolrun.core.folders import cache_folder, config_folder, data_folder
-from toolrun.core.tool import HandlerSpec, Tool
-
-_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".ts", ".rb", ".pl")
+from toolrun.core.spelling import option
+from toolrun.core.tool import Tool
 
 
 class TrustList:
@@ -36,7 +34,7 @@ class TrustList:
             files.replace(self._entry(folder), os.fsencode(os.path.realpath(folder)), 0o600)
         except OSError as error:
             message = f"cannot write the list of trusted folders in {self._folder}: {error.strerror}"
-            raise UsageError(message, f"name the folder instead, with -t {folder}") from None
+            raise UsageError(message, f"name the folder instead, with {option('tools', folder)}") from None
 
     def remove(self, folder: str) -> bool:
         """False if it was not trusted."""
@@ -69,7 +67,7 @@ def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str,
         ):
             folders.add(parent)
             found.add(os.path.realpath(parent))
-        for path in (tool.path, *(_source_files(tool.handler) if tool.handler else ())):
+        for path in (tool.path, *(tool.handler.settings.code_files(tool.handler) if tool.handler else ())):
             if os.path.islink(path) or os.path.dirname(os.path.abspath(path)) not in found:
                 found.add(os.path.realpath(path))
     return tuple(
@@ -87,25 +85,3 @@ def _is_covered(path: str, folders: set[str]) -> bool:
         if path == (path := os.path.dirname(path)):
             return False
     return True
-
-
-def _source_files(handler: HandlerSpec) -> Iterator[str]:
-    """The files of code that a handler names."""
-    places = (handler.folder, handler.cwd or os.curdir)
-    if handler.kind == "python":
-        from toolrun.handlers.python.pool import python_target
-
-        target = python_target(handler)
-        if "file" in target:
-            yield target["file"]
-        elif "module" in target:
-            package = target["module"].partition(".")[0]
-            # The first of these can hide the others, so those that do not exist count too.
-            yield from (os.path.join(place, package + end) for place in places for end in ("", ".py"))
-        return
-    words = handler.command or re.findall(r"[\w./~-]+", handler.source)
-    for word in {word for word in words if "/" in word or word.endswith(_SCRIPT_SUFFIXES)}:
-        for place in places:
-            path = os.path.join(place, os.path.expanduser(word.removeprefix("TOOL_DIR/")))
-            if os.path.isfile(path) and (path.endswith(_SCRIPT_SUFFIXES) or os.access(path, os.X_OK)):
-                yield path

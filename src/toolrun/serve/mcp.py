@@ -5,7 +5,6 @@ import json
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
-from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -14,26 +13,28 @@ from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from toolrun import __version__
 from toolrun.core.cancel import Cancel
-from toolrun.core.messages import Attachment, JsonObject
+from toolrun.core.errors import ApprovalNeeded
+from toolrun.core.features import Feature
+from toolrun.core.messages import Attachment, Call, JsonObject, Reason, Result, not_run
 from toolrun.core.tool import Tool
-from toolrun.handlers.job import Output
+from toolrun.core.version import VERSION
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
-from toolrun.tools.approval import Approvals
-from toolrun.tools.toolbox import Refused, Toolbox
+from toolrun.tools.executor import Executor
+from toolrun.tools.run import RunContext
+from toolrun.tools.toolbox import Toolbox
 
 MAX_CALLS_AT_ONCE = 16
 
 
-def serve(toolbox: Toolbox, approvals: Approvals) -> None:
+def serve_stdio(toolbox: Toolbox, context: RunContext) -> None:
     """Returns when the client closes stdin."""
     done: Future[None] = Future()
 
     def run() -> None:
         try:
-            asyncio.run(_Service(toolbox, approvals).run())
+            asyncio.run(_Service(toolbox, context).run())
         except BaseException as error:
             done.set_exception(error)
         else:
@@ -48,13 +49,12 @@ def serve(toolbox: Toolbox, approvals: Approvals) -> None:
 
 
 class _Service:
-    def __init__(self, toolbox: Toolbox, approvals: Approvals) -> None:
-        self._toolbox = toolbox
-        self._approvals = approvals
+    def __init__(self, toolbox: Toolbox, context: RunContext) -> None:
+        self._executor = Executor(toolbox, context)
         # A client is like an endpoint that does nothing natively: flat names, and every tool a function.
-        self._offer = ToolAdapter(toolbox, load_wire("chat"), frozenset({"all_keywords"}))
+        self._adapter = ToolAdapter(toolbox, load_wire("chat"), frozenset({Feature.ALL_KEYWORDS}))
         self._tools = {
-            self._offer.address(tool)[1]: tool
+            self._adapter.address(tool)[1]: tool
             for tool in toolbox.tools.values()
             if tool.handler and tool.name in toolbox.allowed
         }
@@ -62,7 +62,7 @@ class _Service:
         self._one_at_a_time = asyncio.Lock()
 
     async def run(self) -> None:
-        server = Server("toolrun", version=__version__, on_list_tools=self._list, on_call_tool=self._call)
+        server = Server("toolrun", version=VERSION, on_list_tools=self._list, on_call_tool=self._call)
         async with stdio_server() as (requests, replies):
             await server.run(requests, replies, server.create_initialization_options())
 
@@ -71,7 +71,7 @@ class _Service:
 
     def _describe(self, tool: Tool) -> types.Tool:
         assert tool.handler
-        spec = self._offer.spec(tool._replace(strict=False))
+        spec = self._adapter.spec(tool._replace(strict=False))
         return types.Tool(
             name=spec.name,
             description=spec.description,
@@ -82,22 +82,24 @@ class _Service:
     async def _call(self, context: Any, call: types.CallToolRequestParams) -> types.CallToolResult:
         if not (tool := self._tools.get(call.name)):
             raise MCPError(types.INVALID_PARAMS, f"there is no tool named {json.dumps(call.name)}")
-        try:
-            output = await self._run(tool, call.arguments or {})
-        except Refused as reason:
-            output = Output(f"{call.name} was not run: {reason}", is_error=True)
-        content = [types.TextContent(text=output.text), *map(_content, output.attachments)]
-        return types.CallToolResult(content=content, is_error=output.is_error)
+        result = await self._run(
+            Call("mcp", call.name, json.dumps(call.arguments or {}, ensure_ascii=False)), tool
+        )
+        content = [types.TextContent(text=result.text), *map(_content, result.attachments)]
+        return types.CallToolResult(content=content, is_error=result.is_error)
 
-    async def _run(self, tool: Tool, given: JsonObject) -> Output:
+    async def _run(self, call: Call, tool: Tool) -> Result:
+        def work() -> Result:
+            try:
+                return self._executor.execute(call._replace(name=tool.name), tool, cancel=cancel)[0]
+            except ApprovalNeeded:
+                how = (
+                    f"it needs approval, which the user gives by starting toolrun with --approve {tool.name}"
+                )
+                return not_run(Reason.NOBODY_TO_ASK, how, call.name)
+
         assert tool.handler
-        arguments = self._toolbox.check(tool, json.dumps(given, ensure_ascii=False))
-        if tool.handler.confirm and not self._approvals.granted(tool.name):
-            raise Refused(
-                f"it needs approval, which the user gives by starting toolrun with --approve {tool.name}"
-            )
         cancel = Cancel()
-        work = partial(self._toolbox.handlers.run, tool, arguments, cancel=cancel)
         async with nullcontext() if tool.handler.read_only or tool.handler.parallel else self._one_at_a_time:
             running = asyncio.get_running_loop().run_in_executor(self._threads, work)
             try:

@@ -9,6 +9,7 @@ from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Namespace, Tool
+from toolrun.handlers.kinds import KINDS
 from toolrun.toolfile import fileformat, sections
 from toolrun.toolfile.fileformat import NAME_PATTERN, read_keys
 from toolrun.yamlfile import Place, YamlFile
@@ -192,7 +193,7 @@ def _namespace(raw: JsonObject, place: Place, folder: str) -> Iterator[Entry]:
         line=place.file.line_of(raw),
     )
     handler, at = values.get("handler", {}), place.at("handler")
-    if "mcp" in handler:
+    if any(key in KINDS and KINDS[key].lists_members for key in handler):
         if "tools" in raw:
             message = 'the members come from the MCP server; delete "tools", and narrow them with --only'
             place.at("tools").refuse(message, "bad-value", key=True)

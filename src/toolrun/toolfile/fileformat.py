@@ -3,6 +3,7 @@
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
+from toolrun.handlers.kinds import KINDS
 from toolrun.yamlfile import Place
 from toolrun.yamlfile.keys import (
     ANYTHING,
@@ -69,20 +70,15 @@ FORMAT: Keys = {
     "grammar": Key(MAPPING, "Where Chat Completions puts `syntax` and `definition`."),
 }
 HANDLER: Keys = {
-    "shell": Key(TEXT, "A script that reads $ARG_<NAME>. Bash runs it, unless it starts with #!."),
-    "python": Key(TEXT, "file.py:function, package.module:function, or source that defines run."),
-    "mcp": Key(TEXTS, "The URL of a namespace's MCP server, or the words of its command."),
-    "interpreter": Key(TEXT, "A path or a command that starts another Python."),
+    **{name: key for kind in KINDS.values() for name, key in kind.keys.items()},
     "timeout": Key(SECONDS, "Seconds before the call is killed. Default: 120."),
     "max_output": Key(COUNT, "A longer result is cut to this many characters. Default: 50000."),
     "env": Key(TEXT_BY_NAME, "Variables to set. ${NAME} takes a value from toolrun's environment."),
     "pass_env": Key(TEXTS, "Secret variables to let through, such as AWS_*."),
-    "headers": Key(TEXT_BY_NAME, "HTTP headers for an MCP server's URL."),
     "cwd": Key(TEXT, "The folder to run in, relative to this file. Default: where toolrun was started."),
     "read_only": Key(FLAG, "It changes nothing, so it may run early and beside other such calls."),
     "parallel": Key(FLAG, "It changes things, but may run beside other parallel calls."),
     "confirm": Key(FLAG, "Each call needs approval."),
-    "returns": Key(one_of("files", "text"), "files: the script prints the paths of files to return."),
 }
 TEST: Keys = {
     "args": Key(MAPPING, "Run the handler with these arguments, and no model."),

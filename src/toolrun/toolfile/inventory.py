@@ -1,12 +1,12 @@
 """What tool files would run, reach and read, for a person who is deciding whether to trust them."""
 
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from toolrun.core.tool import Tool
+from toolrun.toolfile.load import load_files
 
 
 class Inventory(NamedTuple):
@@ -23,13 +23,18 @@ def inventory(tools: Iterable[Tool]) -> Inventory:
         templates = list(_texts(tool.definition))
         urls = [text for text in templates if re.match(r"https?://", text)]
         if handler := tool.handler:
-            templates += [*handler.env.values(), *handler.headers.values()]
+            templates += [*handler.env.values(), *handler.settings.headers.values()]
             found.variables.extend(handler.pass_env)
-            found.commands.extend(filter(None, [shlex.join(handler.command), handler.interpreter]))
-            urls += [handler.source] if handler.kind == "mcp" and handler.source else []
+            found.commands.extend(handler.settings.commands)
+            urls += handler.settings.urls
         found.hosts.extend(map(_host, urls))
         found.variables.extend(re.findall(r"\$\{(\w+)", " ".join(templates)))
     return Inventory(*(list(dict.fromkeys(names)) for names in found))
+
+
+def folder_inventory(folder: str) -> Inventory:
+    """Of as much as can be read."""
+    return inventory(entry.tool for entry in load_files([folder]).entries if not entry.is_group)
 
 
 def _host(url: str) -> str:

@@ -1,19 +1,19 @@
 """Reading the parts of a tool: `parameters`, `format`, `handler` and `tests`."""
 
 import os
-import re
 from typing import Any
 
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import NO_PARAMETERS, Grammar, HandlerSpec, ToolTest
+from toolrun.handlers.base import BadSetting
+from toolrun.handlers.kinds import KINDS
 from toolrun.toolfile import fileformat
 from toolrun.toolfile.fileformat import read_keys
 from toolrun.yamlfile import Place
 from toolrun.yamlfile.keys import LIST, MAPPING, mismatch
 
-_PROGRAMS = ("shell", "python", "mcp")
 # Keywords that describe the root's properties by other means than `properties`.
 _COMPOSING = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
 _HOLD_MAPPINGS = frozenset(
@@ -94,7 +94,7 @@ def grammar(raw: JsonObject, place: Place) -> Grammar | None:
 def defaults(raw: JsonObject, place: Place) -> JsonObject:
     """A namespace's `handler`, when it only gives settings to the members."""
     values = read_keys(raw, fileformat.HANDLER, place)
-    for key in values.keys() & {*_PROGRAMS, "headers"}:
+    for key in values.keys() & {*KINDS, "headers"}:
         place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
     return values
 
@@ -103,44 +103,37 @@ def handler(
     raw: JsonObject, inherited: JsonObject, place: Place, folder: str, *, for_namespace: bool
 ) -> HandlerSpec | None:
     values = read_keys(raw, fileformat.HANDLER, place)
-    programs = [key for key in raw if key in _PROGRAMS]
-    if not programs:
+    chosen = [key for key in raw if key in KINDS]
+    if not chosen:
         if raw.keys() <= fileformat.HANDLER.keys():  # otherwise a misspelt key has been reported
             place.refuse('this handler has nothing to run; add "shell:" or "python:"', "no-handler")
         return None
-    kind: Any = programs[0]
-    if kind not in values:
+    if (kind := KINDS[chosen[0]]).name not in values:
         return None
-    if problem := _handler_problem(programs, values, for_namespace):
-        place.at(problem[0]).refuse(problem[1], "bad-value")
+    merged = _inherit(inherited, values) if inherited else values
+    try:
+        _check_choice(chosen, values, for_namespace)
+        settings = kind.settings({key: value for key, value in merged.items() if key in kind.keys})
+    except BadSetting as fault:
+        place.at(fault.key).refuse(str(fault), "bad-value")
         return None
-    program = values.pop(kind)
-    settings = _inherit(inherited, values) if inherited else values
-    return HandlerSpec(
-        kind,
-        source="" if isinstance(program, list) else program,
-        folder=folder,
-        command=tuple(program) if isinstance(program, list) else (),
-        **{key: value for key, value in _converted(settings, folder).items() if key in HandlerSpec._fields},
-    )
+    source = values[kind.name] if isinstance(values[kind.name], str) else ""
+    common = {key: value for key, value in _converted(merged, folder).items() if key in HandlerSpec._fields}
+    return HandlerSpec(kind.name, source, folder, settings, **common)
 
 
-def _handler_problem(programs: list[str], values: JsonObject, for_namespace: bool) -> tuple[str, str] | None:
-    kind = programs[0]
-    program = values[kind]
-    if len(programs) > 1:
-        return programs[1], f'a handler runs one thing, but this has "{kind}" and "{programs[1]}"; keep one'
-    if not "".join(program).strip():
-        return kind, f'"{kind}" is empty'
-    if kind == "mcp" and not for_namespace:
-        return kind, 'an MCP server gives several tools; add "type: namespace"'
-    if kind == "mcp" and isinstance(program, str) and not re.match(r"https?://\S+$", program):
-        return kind, "an MCP server is an http(s) URL, or a command as a list: [npx, -y, some-server]"
-    if "headers" in values and not (kind == "mcp" and isinstance(program, str)):
-        return "headers", '"headers" are sent only to an MCP server that has a URL'
-    if "interpreter" in values and kind != "python":
-        return "interpreter", '"interpreter" is for Python handlers; a script names its own on a #! line'
-    return None
+def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) -> None:
+    kind = KINDS[chosen[0]]
+    if chosen[1:]:
+        message = f'a handler runs one thing, but this has "{kind.name}" and "{chosen[1]}"; keep one'
+        raise BadSetting(chosen[1], message)
+    if not "".join(values[kind.name]).strip():
+        raise BadSetting(kind.name, f'"{kind.name}" is empty')
+    if kind.lists_members and not for_namespace:
+        raise BadSetting(kind.name, kind.lists_members)
+    for other in KINDS.values():
+        for key in values.keys() & (other.exclusive.keys() - kind.keys.keys()):
+            raise BadSetting(key, other.exclusive[key])
 
 
 def _inherit(inherited: JsonObject, own: JsonObject) -> JsonObject:
@@ -158,7 +151,6 @@ def _converted(settings: JsonObject, folder: str) -> JsonObject:
         settings["pass_env"] = tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
     if "max_output" in settings:
         settings["max_output"] = int(settings["max_output"])
-    settings["returns_files"] = settings.get("returns") == "files"
     return settings
 
 

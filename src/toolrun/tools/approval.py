@@ -1,5 +1,6 @@
 """Who may run a `confirm` tool."""
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
@@ -17,18 +18,22 @@ Ask = Callable[[str, JsonObject], Answer | None]
 
 
 class Approvals:
+    """What has been approved in advance, and whom to ask about the rest. One question is open at a time."""
+
     def __init__(self, patterns: Iterable[str] = (), ask: Ask | None = None) -> None:
         self._patterns = list(patterns)
         self._always: set[str] = set()
         self._ask = ask
+        self._asking = threading.Lock()
 
     def granted(self, name: str) -> bool:
         return name in self._always or matches(name, self._patterns)
 
     def decide(self, name: str, arguments: JsonObject) -> Answer | None:
-        if self.granted(name):
-            return Answer("yes")
-        answer = self._ask(name, arguments) if self._ask else None
-        if answer and answer.verdict == "always":
-            self._always.add(name)
-        return answer
+        with self._asking:
+            if self.granted(name):
+                return Answer("yes")
+            answer = self._ask(name, arguments) if self._ask else None
+            if answer and answer.verdict == "always":
+                self._always.add(name)
+            return answer

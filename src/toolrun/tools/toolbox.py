@@ -1,4 +1,4 @@
-"""The loaded tools, and the one path by which any call to them is checked and run."""
+"""The loaded tools, and the checks that a call's arguments must pass on any endpoint."""
 
 import json
 from collections.abc import Container, Iterable, Sequence
@@ -6,11 +6,12 @@ from copy import copy
 from typing import TYPE_CHECKING, Any
 
 from toolrun.core.errors import UsageError, did_you_mean
-from toolrun.core.messages import JsonObject
+from toolrun.core.messages import JsonObject, Reason
 from toolrun.core.names import matches, unflattened
 from toolrun.core.secrets import Secrets
+from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
-from toolrun.handlers.runner import Handlers
+from toolrun.handlers.dispatch import Handlers
 from toolrun.schema.assignments import parse_value
 from toolrun.schema.walk import walk
 
@@ -19,19 +20,18 @@ if TYPE_CHECKING:
 
 
 class Refused(Exception):
-    """A call that must not run, and why."""
+    """A call that must not run. The message says why, in words for whoever made the call."""
 
-
-class BadCall(Refused):
-    """The message says what to correct in the arguments."""
-
-
-class BrokenTool(Refused):
-    """No other arguments would help: the fault is in the tool's file."""
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class Toolbox:
-    """`bind` holds values as typed on a command line, or else as JSON values that are not text."""
+    """The tools of a run, with those that are allowed and the values that are bound.
+
+    `bind` holds values as typed on a command line, or else as JSON values that are not text.
+    """
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Toolbox:
             self._bind(name, value)
 
     def narrowed(self, only: Sequence[str] | None, bind: JsonObject | None = None) -> "Toolbox":
-        """The same tools with another `--only`, and perhaps more bound values."""
+        """The same tools with others allowed, and perhaps more bound values."""
         return Toolbox(list(self.tools.values()), self.handlers, self.secrets, only, self.bind | (bind or {}))
 
     def subset(self, names: Container[str]) -> "Toolbox":
@@ -61,11 +61,11 @@ class Toolbox:
         subset.allowed = self.allowed & subset.tools.keys()
         return subset
 
-    def require_matches(self, option: str, patterns: Sequence[str]) -> None:
+    def require_matches(self, source: str, patterns: Sequence[str]) -> None:
         names = self.tools
         for pattern in patterns:
             if not any(matches(name, [pattern]) for name in names):
-                message = f'{option} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
+                message = f'{source} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
                 raise UsageError(message, "`toolrun list` shows their names")
 
     def require_parameters(self, names: Iterable[str]) -> None:
@@ -76,7 +76,7 @@ class Toolbox:
 
     def require_allowed(self, tool: Tool) -> None:
         if tool.name in self.tools and tool.name not in self.allowed:
-            raise Refused("it is not allowed in this run.")
+            raise Refused(Reason.NOT_ALLOWED, "it is not allowed in this run.")
 
     def require_variables(self) -> None:
         """An allowed tool that lacks a `${NAME}` is the user's to mend, so no model is left to find it."""
@@ -86,7 +86,8 @@ class Toolbox:
         """The tool that a user means."""
         if tool := self.tools.get(name) or self.tools.get(unflattened(name)):
             return tool
-        hint = "`toolrun list` shows their names" if self.tools else "no tools are loaded; name some with -t"
+        none = f"no tools are loaded; name some with {option('tools')}"
+        hint = "`toolrun list` shows their names" if self.tools else none
         raise UsageError(f'there is no tool "{name}"{did_you_mean(name, self.tools)}', hint)
 
     def parameters(self, tool: Tool) -> JsonObject:
@@ -124,19 +125,20 @@ class Toolbox:
             given = parse_arguments(arguments)
             prepared = checker.prepare(given | self._bound.get(tool.name, {}), strict_nulls)
         except BrokenSchema as error:
-            raise BrokenTool(f"{error}. Run `toolrun validate` on {tool.path}.") from None
+            raise Refused(Reason.BROKEN_TOOL, f"{error}. Run `toolrun validate` on {tool.path}.") from None
         except BadArguments as error:
-            raise BadCall(str(error)) from None
+            raise Refused(Reason.BAD_ARGUMENTS, str(error)) from None
         # An escape such as \u005b could hide a mask in the text as it came.
         if mask := self.secrets.holds_mask(json.dumps(given) if "\\u" in arguments else arguments):
-            raise BadCall(
-                f"its arguments hold {mask}, which hides a secret and is not its value; leave that part out"
+            raise Refused(
+                Reason.BAD_ARGUMENTS,
+                f"its arguments hold {mask}, which hides a secret and is not its value; leave that part out",
             )
         if tool.grammar:
             from toolrun.schema.grammar import mismatch
 
             if problem := mismatch(tool.grammar, prepared["input"]):
-                raise BadCall(problem)
+                raise Refused(Reason.BAD_ARGUMENTS, problem)
         return prepared
 
     def _bind(self, name: str, value: Any) -> None:
@@ -154,7 +156,9 @@ class Toolbox:
             }
             schema = {"properties": {name: _properties(tool)[name]}, **definitions}
             if tool.name in self.allowed and (problems := check(schema, {name: parsed})):
-                raise UsageError(f"--bind does not suit {tool.name} ({tool.location}): {'; '.join(problems)}")
+                raise UsageError(
+                    f"{option('bind')} does not suit {tool.name} ({tool.location}): {'; '.join(problems)}"
+                )
             self._bound.setdefault(tool.name, {})[name] = parsed
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import jiter
 
+from toolrun.core.words import count
 from toolrun.ui.lines import DIM, Line, Span, crop, measure, printable, wrap
-from toolrun.ui.summary import count, shorten
+from toolrun.ui.summary import shorten
 
 _PARSING_SHARE = 0.03  # of the time, at most, while deltas pour in
 _MOST_FIELDS = 12

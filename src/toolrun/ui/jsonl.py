@@ -1,29 +1,16 @@
-"""Events as JSON, for `--events` and `--json`. These field names are a promise to scripts."""
+"""Events as JSON, for `--events` and `--json`. Every name here is a promise to scripts."""
 
 import json
 
 from toolrun.core import events
-from toolrun.core.events import CallResult, Event, Finished, TurnFinished
-from toolrun.core.messages import JsonObject
-
-_TYPES: dict[type, str] = {
-    events.TextDelta: "text_delta",
-    events.ReasoningDelta: "reasoning_delta",
-    events.CallStarted: "call_started",
-    events.CallDelta: "call_delta",
-    events.CallReady: "call_ready",
-    events.CallOutput: "call_output",
-    events.CallResult: "call_result",
-    events.TurnFinished: "turn_finished",
-    events.Retry: "retry",
-    events.Finished: "finished",
-}
+from toolrun.core.events import CallResult, Event, Finished
+from toolrun.core.messages import JsonObject, Usage
 
 
 def line(event: Event) -> str | None:
     """None for an event that scripts do not get."""
-    name = _TYPES.get(type(event))
-    return name and json.dumps({"type": name, "turn": event.turn, **_fields(event)})
+    kind, fields = _described(event)
+    return json.dumps({"type": kind, "turn": event.turn, **fields}) if kind else None
 
 
 def document(finished: Finished) -> JsonObject:
@@ -32,18 +19,61 @@ def document(finished: Finished) -> JsonObject:
         "exit_code": int(finished.exit_code),
         "error": finished.error,
         "hint": finished.hint,
-        "calls": [_fields(call) for call in finished.calls],
-        "usage": finished.usage._asdict(),
+        "calls": [_call(call) for call in finished.calls],
+        "usage": usage_fields(finished.usage),
         "session": finished.session,
     }
 
 
-def _fields(event: Event) -> JsonObject:
+def usage_fields(usage: Usage) -> JsonObject:
+    return {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cached_tokens": usage.cached_tokens,
+        "cache_write_tokens": usage.cache_write_tokens,
+        "reasoning_tokens": usage.reasoning_tokens,
+        "cost": usage.cost,
+    }
+
+
+def _described(event: Event) -> tuple[str, JsonObject]:
     match event:
-        case Finished():
-            return document(event)
-        case CallResult():
-            return {**event._asdict(), "is_error": event.status != "ok", "seconds": round(event.seconds, 4)}
-        case TurnFinished():
-            return {"usage": event.usage._asdict(), "citations": [c._asdict() for c in event.citations]}
-    return event._asdict()
+        case events.CallDelta():
+            return "call_delta", {"id": event.id, "name": event.name, "text": event.text}
+        case events.TextDelta():
+            return "text_delta", {"text": event.text}
+        case events.ReasoningDelta():
+            return "reasoning_delta", {"text": event.text}
+        case events.CallStarted():
+            kind = {"freeform": event.freeform, "builtin": event.builtin}
+            return "call_started", {"id": event.id, "name": event.name, **kind}
+        case events.CallReady():
+            return "call_ready", {"id": event.id, "name": event.name, "arguments": event.arguments}
+        case events.CallOutput():
+            return "call_output", {"id": event.id, "name": event.name, "text": event.text}
+        case events.CallResult():
+            return "call_result", _call(event)
+        case events.TurnFinished():
+            citations = [{"title": each.title, "url": each.url} for each in event.citations]
+            return "turn_finished", {"usage": usage_fields(event.usage), "citations": citations}
+        case events.Retry():
+            return "retry", {"attempt": event.attempt, "wait": event.wait, "reason": event.reason}
+        case events.Finished():
+            return "finished", document(event)
+    return "", {}
+
+
+def _call(call: CallResult) -> JsonObject:
+    return {
+        "turn": call.turn,
+        "id": call.id,
+        "name": call.name,
+        "arguments": call.arguments,
+        "status": call.status,
+        "result": call.result,
+        "seconds": round(call.seconds, 4),
+        "files": call.files,
+        "truncated": call.truncated,
+        "withheld": call.withheld,
+        "is_error": call.status != "ok",
+    }

@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections import deque
+from dataclasses import replace
 from typing import Self
 
 from toolrun.core.events import Event, ReasoningDelta, TextDelta, TurnFinished
@@ -110,7 +111,7 @@ class LiveView(View):
             if isinstance(item, TextDelta | ReasoningDelta) and not hurried:
                 if len(item.text) > _LONGEST_DELTA:
                     starts = reversed(range(0, len(item.text), _LONGEST_DELTA))
-                    parts = (item._replace(text=item.text[at : at + _LONGEST_DELTA]) for at in starts)
+                    parts = (replace(item, text=item.text[at : at + _LONGEST_DELTA]) for at in starts)
                     self._backlog.extendleft(parts)
                     continue
                 room -= len(item.text) + item.text.count("\n") * _COST_OF_A_LINE

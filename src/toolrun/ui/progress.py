@@ -3,8 +3,9 @@
 import time
 from typing import TYPE_CHECKING, Self
 
+from toolrun.core.events import Event, Notice, Retry
 from toolrun.core.messages import Usage
-from toolrun.ui.summary import tokens
+from toolrun.ui.summary import retrying, tokens
 from toolrun.ui.terminal import can_redraw
 from toolrun.ui.text import clean
 from toolrun.ui.view import View
@@ -31,6 +32,12 @@ class Meter(View):
     def __exit__(self, *_: object) -> None:
         if self._bar:
             self._bar.stop()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            super().__call__(event)
+        elif isinstance(event, Retry) and not self._quiet:
+            self.log(retrying(event))
 
     def advance(self, passed: bool, usage: Usage) -> None:
         self.done += 1

@@ -1,13 +1,13 @@
 """Short wordings that the plain and the live view share. Each is one safe line of bounded length."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from toolrun.core.events import CallResult, Retry
 from toolrun.core.messages import Citation, Usage
+from toolrun.core.words import count
 from toolrun.ui.text import clean
 
 # How a call ended, where its result does not speak for itself.
@@ -25,10 +25,6 @@ TRUNCATED = "the result was truncated: the model got its start and its end (see 
 def shorten(text: str, limit: int = 200) -> str:
     line = " ".join(clean(text[: limit * 4]).split())
     return line if len(line) <= limit and len(text) <= limit * 4 else line[: limit - 1] + "…"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:
@@ -55,9 +51,7 @@ def gist(result: CallResult) -> str:
     """A result without the words that the view has said; of a long failure, the start and the end."""
     if result.status == "ok":
         return result.result
-    opening = rf"(?:\[incomplete: .*\n)?(?:{re.escape(result.name)}|The call) "
-    outcome = r"(?:(?:failed(?: with an exception)?|was not run)[:,\n]\s*)?"
-    text = re.sub(f"^{opening}{outcome}", "", result.result)
+    text = result.detail if result.reason else result.result
     lines = text.strip().split("\n")
     if result.status == "error" and len(lines) > 6:  # an exception comes first, and a log ends with the cause
         return "\n".join([*lines[:2], f"… {count(len(lines) - 5, 'line')} …", *lines[-3:]])

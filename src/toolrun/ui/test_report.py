@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from toolrun.core.messages import JsonObject, Usage
-from toolrun.ui.summary import count, shorten, tokens
+from toolrun.core.words import count
+from toolrun.ui.jsonl import usage_fields
+from toolrun.ui.summary import shorten, tokens
 from toolrun.ui.text import visible
 from toolrun.workflows.testing.tester import ModelUnderTest, Verdict
 
@@ -52,7 +54,7 @@ class TestReport:
                 "runs": verdict.runs,
                 "passes": verdict.passes,
                 "failures": [{"expected": expected, "got": got} for expected, got in verdict.failures],
-                "usage": verdict.usage._asdict(),
+                "usage": usage_fields(verdict.usage),
             }
             for verdict in self._verdicts
         ]

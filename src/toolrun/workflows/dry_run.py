@@ -4,22 +4,24 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from toolrun.agent.agent import Agent
-from toolrun.agent.history import History
-from toolrun.core.errors import EndpointError, Stopped, ToolrunError
+from toolrun.agent.options import RunOptions
+from toolrun.agent.runner import Runner
+from toolrun.core.errors import EndpointError, ExitCode, Stopped, ToolrunError
 from toolrun.core.events import CallDelta, CallResult, Event, Notice, TextDelta, TurnFinished
-from toolrun.core.messages import JsonObject, Message, Usage
+from toolrun.core.messages import JsonObject, Message, Result, Usage
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
-from toolrun.handlers.job import Output
-from toolrun.handlers.runner import Handlers
-from toolrun.model.client import Model, RunOptions
+from toolrun.handlers.dispatch import Handlers
+from toolrun.model.model import Model
 from toolrun.tools.approval import Approvals
+from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
+
+_SEEN = Stopped("the model has made its choice, which is all that was wanted", ExitCode.OK)
 
 
 class StubHandlers(Handlers):
-    """Gives every call the same result."""
+    """Handlers that run nothing, and give every call the same result."""
 
     def __init__(self, secrets: Secrets, result: str = "(not run)") -> None:
         super().__init__(secrets)
@@ -28,8 +30,8 @@ class StubHandlers(Handlers):
     def require_variables(self, tools: Iterable[Tool]) -> None:
         pass
 
-    def run(self, tool: Tool, arguments: JsonObject, **_: Any) -> Output:
-        return Output(self._result)
+    def run(self, tool: Tool, arguments: JsonObject, **_: Any) -> Result:
+        return Result("", "ok", self._result, output=self._result)
 
 
 class DryRun(NamedTuple):
@@ -45,19 +47,21 @@ class DryRun(NamedTuple):
         return isinstance(self.failure, EndpointError)
 
 
-class _Seen(ToolrunError):
-    """The model has made its choice, which is all that was wanted."""
-
-
 def dry_run(
-    model: Model, toolbox: Toolbox, prompt: str, rules: RunOptions, *, to_the_end: bool = False
+    model: Model,
+    toolbox: Toolbox,
+    prompt: str,
+    options: RunOptions,
+    parent: RunContext,
+    *,
+    to_the_end: bool = False,
 ) -> DryRun:
     """Run up to the first reply that calls a tool, or `to_the_end`. The toolbox should have StubHandlers."""
     text: list[str] = []
     notices: list[str] = []
     deltas: Counter[str] = Counter()
     chosen: set[str] = set()
-    search = model.offer(toolbox, rules.choice).search_tool
+    search = model.adapter(toolbox, options.choice).search_tool
 
     def listen(event: Event) -> None:
         match event:
@@ -70,12 +74,14 @@ def dry_run(
             case CallResult() if not (search and event.name == search.name):
                 chosen.add(event.id)
             case TurnFinished() if chosen and not to_the_end:
-                raise _Seen("")
+                run.cancel.cancel(_SEEN)
 
-    agent = Agent(model, toolbox, History(), Approvals(["*"]), rules)
-    finished = agent.run(Message("user", prompt), listen)
-    if isinstance(agent.failure, Stopped):
-        raise agent.failure
-    failure = None if isinstance(agent.failure, _Seen) else agent.failure
+    with parent.child() as run:
+        run.approvals = Approvals(["*"])
+        finished = Runner(model, toolbox, options).run(Message("user", prompt), run, listen)
+    failure = finished.failure
+    if isinstance(failure, Stopped) and failure.message != _SEEN.message:
+        raise failure
+    failure = failure if isinstance(failure, ToolrunError) else None
     calls = [call for call in finished.calls if call.id in chosen]
     return DryRun(calls, "".join(text), finished.usage, failure, max(deltas.values(), default=0), notices)

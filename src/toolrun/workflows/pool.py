@@ -6,6 +6,8 @@ from queue import SimpleQueue
 from typing import TypeVar
 
 from toolrun.core.background import next_from
+from toolrun.core.errors import ResourceError
+from toolrun.process.resources import start_thread
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -38,11 +40,21 @@ def work_through(
             endings.put(error)
 
     try:
-        for _ in range(jobs):
-            threading.Thread(target=serve, daemon=True).start()
-        for _ in range(jobs):
+        for _ in range(_start_threads(serve, jobs)):
             if error := next_from(endings):
                 raise error
     finally:
         with lock:
             stopped = True
+
+
+def _start_threads(work: Callable[[], None], wanted: int) -> int:
+    """How many could be started. Fewer only take longer."""
+    for started in range(wanted):
+        try:
+            start_thread(work)
+        except ResourceError:
+            if not started:
+                raise
+            return started
+    return wanted

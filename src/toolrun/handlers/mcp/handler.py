@@ -4,21 +4,20 @@ import asyncio
 import json
 import logging
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Coroutine, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
-from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Tool
+from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.job import Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.members import Member, members
 from toolrun.handlers.mcp.results import add_result
 from toolrun.process.resources import HINT, shortage, start_thread
-from toolrun.process.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from toolrun.handlers.mcp.server import Server
@@ -39,22 +38,23 @@ def require_sdk() -> None:
             "or pip install '.[mcp]'",
         )
     # The SDK logs tracebacks for faults that toolrun reports in its own words.
-    logging.getLogger().addHandler(logging.NullHandler())
+    for name in ("mcp", "client"):
+        if not (logger := logging.getLogger(name)).handlers:
+            logger.addHandler(logging.NullHandler())
 
 
-class McpHandler:
-    def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
+class McpHandler(Handler):
+    def __init__(self, host: Host) -> None:
         require_sdk()
-        self._secrets = secrets
-        self._supervisor = supervisor
+        super().__init__(host)
         self._servers: list[Server] = []
         self._members: dict[str, tuple[Server, Member]] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = start_thread(self._loop.run_forever)
 
-    def connect(self, namespaces: Sequence[Tool], warn: Callable[[str], None]) -> dict[str, list[Tool]]:
+    def members(self, namespaces: Sequence[Tool]) -> dict[str, list[Tool]]:
         """Start the servers side by side, and return each one's tools by its name."""
-        launchers = [Launcher(namespace, self._secrets, self._supervisor) for namespace in namespaces]
+        launchers = [Launcher(namespace, self.host.secrets, self.host.supervisor) for namespace in namespaces]
         for launcher in launchers:
             launcher.start_early()
         from toolrun.handlers.mcp.server import Server  # takes a second, in which the servers start
@@ -65,14 +65,14 @@ class McpHandler:
         tools = {}
         for namespace, server, listing in zip(namespaces, servers, listings, strict=True):
             try:
-                found = members(namespace, listing.result(), warn)
+                found = members(namespace, listing.result(), self.host.warn)
             except ServerFault as fault:
                 if reason := shortage(fault):
                     raise ResourceError(
                         f"toolrun cannot connect to {namespace.name}: {reason}", HINT
                     ) from None
                 message = f'{namespace.location}: the MCP server "{namespace.name}" {fault}'
-                raise UsageError(self._secrets.mask(message), server.launcher.hint(fault)) from None
+                raise UsageError(self.host.secrets.mask(message), server.launcher.hint(fault)) from None
             self._members |= {member.tool.name: (server, member) for member in found}
             tools[namespace.name] = [member.tool for member in found]
         return tools
@@ -82,10 +82,10 @@ class McpHandler:
         try:
             json.dumps(job.arguments, ensure_ascii=False).encode()
         except UnicodeEncodeError:
-            raise HandlerFailed("was not run: its arguments hold half of a surrogate pair") from None
+            raise HandlerFailed("its arguments hold half of a surrogate pair", verb="was not run") from None
 
         def show_progress(text: str) -> None:
-            job.live.add(self._secrets.mask(f"{text}\n"))
+            job.live.add(self.host.secrets.mask(f"{text}\n"))
             if job.live.due <= time.monotonic():
                 job.live.flush()
 
@@ -98,7 +98,7 @@ class McpHandler:
             raise job.stopped() from None
         except ServerFault as fault:
             job.result.write(f"Its MCP server {fault}")
-            raise HandlerFailed("failed") from None
+            raise HandlerFailed(verb="failed") from None
         finally:
             call.cancel()
         add_result(job, result)

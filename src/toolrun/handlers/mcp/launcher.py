@@ -9,6 +9,7 @@ from toolrun.core.errors import HandlerFailed, UsageError
 from toolrun.core.secrets import Secrets, expand, looks_secret
 from toolrun.core.tool import Tool
 from toolrun.handlers.environment import environment
+from toolrun.handlers.mcp.settings import McpSettings
 from toolrun.handlers.withheld import missed_variables
 from toolrun.process.capture import Capture
 from toolrun.process.process import drain
@@ -24,16 +25,16 @@ class ServerFault(Exception):
 
 class Launcher:
     def __init__(self, namespace: Tool, secrets: Secrets, supervisor: Supervisor) -> None:
-        assert namespace.handler
-        self.spec = namespace.handler
+        assert namespace.handler and isinstance(namespace.handler.settings, McpSettings)
+        self.spec, self.settings = namespace.handler, namespace.handler.settings
         self._namespace = namespace
         self._secrets = secrets
         self._supervisor = supervisor
         self._early: ServerProcess | None = None
-        self.headers = {name: self._header(name, value) for name, value in self.spec.headers.items()}
+        self.headers = {name: self._header(name, value) for name, value in self.settings.headers.items()}
 
     def hint(self, fault: ServerFault) -> str:
-        if not self.spec.command:
+        if not self.settings.command:
             return "check the URL and the headers; the server must speak streamable HTTP"
         names = ", ".join(missed_variables(self.spec, self._secrets, str(fault)))
         return "check that the command runs by itself" + (
@@ -42,13 +43,13 @@ class Launcher:
 
     def start_early(self) -> None:
         with suppress(ServerFault, NotStarted):  # `start` will report it
-            self._early = self.start() if self.spec.command else None
+            self._early = self.start() if self.settings.command else None
 
     def start(self) -> "ServerProcess":
         early, self._early = self._early, None
         if early:
             return early
-        program, *arguments = self.spec.command
+        program, *arguments = self.settings.command
         beside = os.path.join(self.spec.folder, os.path.expanduser(program))
         command = [beside if os.sep in program and os.path.exists(beside) else program, *arguments]
         env = environment(self._namespace, self.spec, self._secrets)

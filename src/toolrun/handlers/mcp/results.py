@@ -18,7 +18,7 @@ def add_result(job: Job, result: JsonObject) -> None:
     if structured is not None and not (blocks and _repeats(structured, blocks)):
         job.add(json.dumps(structured, ensure_ascii=False))
     if result.get("isError"):
-        raise HandlerFailed("failed")
+        raise HandlerFailed(verb="failed")
 
 
 def _repeats(structured: Any, blocks: list[JsonObject]) -> bool:

@@ -9,8 +9,8 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic import ValidationError
 
-from toolrun import __version__
 from toolrun.core.messages import JsonObject
+from toolrun.core.version import VERSION
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
 from toolrun.handlers.mcp.transports import over_http, over_pipes
 
@@ -113,7 +113,7 @@ class _Connection:
     """One session, held open by a task of its own, because the SDK must be left by the task that entered."""
 
     def __init__(self, launcher: Launcher, mode: str) -> None:
-        self.process = launcher.start() if launcher.spec.command else None
+        self.process = launcher.start() if launcher.settings.command else None
         self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         self.listed: list[Any] = []
         self.calls = 0
@@ -147,9 +147,9 @@ class _Connection:
             async with Client(
                 over_pipes(self.process)
                 if self.process
-                else over_http(launcher.spec.source, launcher.headers, self._note_status),
+                else over_http(launcher.settings.url, launcher.headers, self._note_status),
                 mode=mode,
-                client_info=types.Implementation(name="toolrun", version=__version__),
+                client_info=types.Implementation(name="toolrun", version=VERSION),
                 middleware=[self._keep_listing],
                 validate_tool_results=False,  # the call has run, so its result is worth having in any shape
             ) as client:

@@ -6,16 +6,18 @@ import shlex
 import sys
 import threading
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from toolrun.core.errors import HandlerFailed
-from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import Job
 from toolrun.handlers.python.reply import WorkerReply
+from toolrun.handlers.python.settings import PythonSettings, python_target
 from toolrun.process.process import Process
-from toolrun.process.supervisor import GRACE, Supervisor, describe_exit
+from toolrun.process.supervisor import GRACE, describe_exit
 
 MAX_IDLE_WORKERS = 64
 _START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
@@ -37,17 +39,20 @@ class _Worker(NamedTuple):
     target: frozenset[tuple[str, str]] = frozenset()  # what `python_target` must hold for a call to use it
 
 
-class PythonHandler:
-    def __init__(self, secrets: Secrets, supervisor: Supervisor) -> None:
-        self._secrets = secrets
-        self._supervisor = supervisor
+class PythonHandler(Handler):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         self._changed = threading.Condition()
         self._starting: set[Job] = set()  # the calls whose new worker is not up yet
         self._idle: list[_Worker] = []  # the most recently used is last
 
-    def warm(self, tool: Tool, spec: HandlerSpec) -> None:
-        setup = self._setup(tool, spec)
-        self._put_back(self._take(setup, python_target(spec)) or self._start(setup, tool))
+    def warm(self, tools: Sequence[Tool]) -> None:
+        for tool in tools:
+            # Each of these keys could make starting Python run a tool file's code before any call.
+            if (spec := tool.handler) and not (spec.settings.commands or spec.env or spec.cwd):
+                setup = self._setup(tool, spec)
+                self._put_back(self._take(setup, python_target(spec)) or self._start(setup, tool))
+                return
 
     def run(self, job: Job) -> None:
         setup = self._setup(job.tool, job.spec)
@@ -60,6 +65,9 @@ class PythonHandler:
             self._end_start(job)
 
     def close(self) -> None:
+        self.shed()
+
+    def shed(self) -> None:
         with self._changed:
             workers, self._idle = self._idle, []
         for worker in workers:
@@ -90,9 +98,12 @@ class PythonHandler:
         if was_idle and "started" not in reply.fields:
             return False
         if not reply.ended():
-            raise HandlerFailed(f"failed: its Python process {describe_exit(worker.process.status or 0)}")
+            raise HandlerFailed(
+                f"its Python process {describe_exit(worker.process.status or 0)}", verb="failed"
+            )
         if failure := reply.fields["failure"]:
-            raise HandlerFailed(failure)
+            verb, cause = failure
+            raise HandlerFailed(cause, verb=verb)
         job.drop_stderr()
         if reply.fields.get("returned_none"):
             job.result, job.stderr = reply.printed
@@ -100,7 +111,7 @@ class PythonHandler:
         return True
 
     def _setup(self, tool: Tool, spec: HandlerSpec) -> _Setup:
-        env = environment(tool, spec, self._secrets)
+        env = environment(tool, spec, self.host.secrets)
         # Modules of the same name may lie beside two files, so each folder has its own workers.
         file = python_target(spec).get("file")
         imports = os.path.dirname(file) if file else spec.folder
@@ -108,7 +119,9 @@ class PythonHandler:
 
     def _start(self, setup: _Setup, tool: Tool) -> _Worker:
         env = dict(setup.env)
-        return _Worker(setup, Process(self._supervisor, tool.name, setup.command, env, setup.cwd, stdin=True))
+        return _Worker(
+            setup, Process(self.host.supervisor, tool.name, setup.command, env, setup.cwd, stdin=True)
+        )
 
     def _take(self, setup: _Setup, target: dict[str, str]) -> _Worker | None:
         with self._changed:
@@ -144,27 +157,16 @@ class PythonHandler:
             each.process.retire()
 
 
-def python_target(spec: HandlerSpec) -> dict[str, str]:
-    """The "function" that `python:` names, and the "file", "module" or "source" that it is in."""
-    place, _, function = spec.source.strip().rpartition(":")
-    if "\n" not in place and all(part.isidentifier() for part in function.split(".")):
-        if place.endswith(".py"):
-            file = os.path.normpath(os.path.join(spec.folder, os.path.expanduser(place)))
-            return {"file": file, "function": function}
-        if all(part.isidentifier() for part in place.split(".")):
-            return {"module": place, "function": function}
-    return {"source": spec.source, "function": "run"}
-
-
 def _interpreter(spec: HandlerSpec, env: dict[str, str]) -> list[str]:
-    if not spec.interpreter or spec.interpreter.isspace():
+    assert isinstance(spec.settings, PythonSettings)
+    if not (interpreter := spec.settings.interpreter):
         active = os.path.join(env.get("VIRTUAL_ENV", ""), "bin", "python")
         return [active if os.path.isabs(active) and os.path.exists(active) else sys.executable]
-    whole = _locate(spec.interpreter, spec.folder)
+    whole = _locate(interpreter, spec.folder)
     if os.sep in whole and os.path.isfile(whole):  # a path, perhaps with spaces
         return [whole]
     try:
-        program, *arguments = shlex.split(spec.interpreter)
+        program, *arguments = shlex.split(interpreter)
     except ValueError as error:
         raise HandlerFailed(f"could not start: its interpreter is not a valid command: {error}") from None
     return [_locate(program, spec.folder), *arguments]

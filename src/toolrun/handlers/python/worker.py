@@ -4,8 +4,8 @@ This file runs in the tool's interpreter, which may be as old as 3.8 and have no
 for every run, so it imports only what the call at hand needs.
 
 A request is a line of JSON on stdin. The answer's messages are {"started"}, {"loaded"}, any number of
-{"text"}, perhaps {"files"} or {"returned_none"}, and last {"failure", "private"}. The failure is null if all
-went well. A worker whose source files have changed sends only that last message.
+{"text"}, perhaps {"files"} or {"returned_none"}, and last {"failure", "private"}. The failure is a verb and a
+cause, or null if all went well. A worker whose source files have changed sends only that last message.
 
 The messages share stdout with what the handler prints, since a command such as `ssh` or `docker run` passes
 on no other pipe. Each is JSON and a NUL, cut into lines that start with the request's "mark".
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 MOST_FRAMES = 3
 PIECE = 1 << 15  # characters of the result in one message
 FRAME = 4000 if sys.platform == "linux" else 480  # a pipe takes this much in one piece, whoever else writes
-NOT_LOADED = "could not be loaded"
-RAISED = "failed with an exception"
+NOT_LOADED = ("", "could not be loaded")
+RAISED = ("failed with an exception", "")
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -89,7 +89,7 @@ def main() -> None:
         os.dup2(stderr, 2)
         streams = [open(each, "w", 1, "utf-8", "backslashreplace", closefd=False) for each in (1, 2)]  # noqa: SIM115
         sys.stdout, sys.stderr = streams
-        failure = "is out of date" if is_stale() else answer(request, send)
+        failure = ("", "is out of date") if is_stale() else answer(request, send)
         send(failure=failure, private=private)
         if baseline:
             restore(baseline)
@@ -189,18 +189,18 @@ def add_import_folder(folder: str) -> None:
         sys.path.insert(next(installed, len(sys.path)), folder)
 
 
-def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
+def answer(request: dict[str, Any], send: Callable[..., None]) -> tuple[str, str] | None:
     """Make the call and send its result. Returns what went wrong, if anything did."""
     send(started=True)
-    failure: str | None = NOT_LOADED
+    failure: tuple[str, str] | None = NOT_LOADED
     try:
         function = load(request)
         send(loaded=True)
-        failure = "was not run: its arguments do not fit the function's types"
+        failure = "was not run", "its arguments do not fit the function's types"
         arguments = convert_fields(request["arguments"], getattr(function, "__wrapped__", function))
         failure = RAISED
         value = finish(function(**arguments))
-        failure = "ran, but its result cannot be written as JSON"
+        failure = "", "ran, but its result cannot be written as JSON"
         if value is None:
             send(returned_none=True)
         paths = value if isinstance(value, (list, tuple)) else [value]
@@ -210,7 +210,8 @@ def answer(request: dict[str, Any], send: Callable[..., None]) -> str | None:
         text = as_text(value)
         failure = None
     except SystemExit as stop:
-        text, failure = "" if stop.code is None else f"sys.exit({stop.code!r})", "failed: it tried to exit"
+        text = "" if stop.code is None else f"sys.exit({stop.code!r})"
+        failure = "failed", "it tried to exit"
     except BaseException as error:
         text = describe(error, with_frames=failure in (NOT_LOADED, RAISED))
     for start in range(0, len(text), PIECE):

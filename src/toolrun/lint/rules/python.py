@@ -9,7 +9,7 @@ from importlib.machinery import PathFinder
 from toolrun.core.diagnostics import Diagnostic, quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.tool import HandlerSpec
-from toolrun.handlers.python.pool import python_target
+from toolrun.handlers.python.settings import python_target
 from toolrun.lint.python_source import Function, Module, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
@@ -32,7 +32,9 @@ def _check(subject: Subject, spec: HandlerSpec, files: dict[str, Module]) -> Fin
     elif "module" in wanted:
         top = wanted["module"].partition(".")[0]
         folders = [spec.folder, spec.cwd or os.getcwd(), *sys.path]
-        if not (spec.interpreter or top in sys.stdlib_module_names or PathFinder.find_spec(top, folders)):
+        if not (
+            spec.settings.commands or top in sys.stdlib_module_names or PathFinder.find_spec(top, folders)
+        ):
             yield warning(
                 place, f"no module {quoted(top)} is beside this file or installed here; check its name"
             )
@@ -71,7 +73,7 @@ def _unusable(
         advice = did_you_mean(name, {each for each in siblings if each.endswith(".py")} - {name})
         advice = advice or "; the path is relative to the tool file"
         return error(place, f"cannot read {label}: {fault.strerror}{advice}")
-    is_error = not spec.interpreter  # another interpreter may know newer syntax
+    is_error = not spec.settings.commands  # another interpreter may know newer syntax
     if path:
         return finding(
             place, f"{label} does not parse at line {fault.lineno or 1}: {fault.msg}", is_error=is_error

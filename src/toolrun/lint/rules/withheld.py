@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from toolrun.core.secrets import looks_secret
 from toolrun.core.tool import HandlerSpec
-from toolrun.handlers.python.pool import python_target
+from toolrun.handlers.python.settings import python_target
 from toolrun.lint.python_source import Module, bindings, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, finding_in, finding_on_line, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
@@ -61,7 +61,7 @@ def withheld_from_function(project: Project) -> Findings:
     sources: dict[str, _Reads] = {}  # many tools may share one
     for subject in project.subjects:
         spec = subject.tool.handler
-        if not spec or spec.kind != "python" or re.search(_LOADS_ITS_OWN, str(spec.interpreter)):
+        if not spec or spec.kind != "python" or re.search(_LOADS_ITS_OWN, str(spec.settings.commands)):
             continue
         place, wanted = subject.handler_at("python"), python_target(spec)
         path = wanted.get("file") or local_file(wanted.get("module"), spec)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from toolrun.core import jsonlines
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
+from toolrun.core.spelling import option
 from toolrun.model.recording import version_1
 from toolrun.model.recording.snapshot import Snapshot
 
@@ -28,7 +29,7 @@ def header(path: str) -> JsonObject:
     except OSError as error:
         raise UsageError(f"cannot read the recording {path}: {error.strerror}") from None
     if found.get("type") != "recording":
-        raise UsageError(f"{path} is no recording", "--record FILE makes one")
+        raise UsageError(f"{path} is no recording", f"{option('record', 'FILE')} makes one")
     jsonlines.require_version(found, VERSION, path)
     return found
 

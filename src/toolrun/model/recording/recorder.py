@@ -9,9 +9,11 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from toolrun.core import files, jsonlines
+from toolrun.core.cancel import Cancel
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
+from toolrun.core.spelling import option
 from toolrun.model.recording.file import NOTHING, VERSION, Exchange, header, to_record
 from toolrun.model.recording.snapshot import snapshot
 from toolrun.model.transport import Request, Response, Transport
@@ -26,7 +28,7 @@ class Recorder:
                 header(path)
             except UsageError:
                 raise UsageError(
-                    f"{path} exists and is no recording, so --record will not replace it"
+                    f"{path} exists and is no recording, so {option('record')} will not replace it"
                 ) from None
         elif not os.access(os.path.dirname(path) or ".", os.W_OK) or (
             os.path.exists(path) and not os.path.isfile(path)
@@ -75,8 +77,8 @@ class _Recording:
     def __init__(self, inner: Transport, write: Callable[[Exchange, bool], None], secrets: Secrets) -> None:
         self._inner, self._write, self._secrets = inner, write, secrets
 
-    def pause(self, seconds: float, everyone: bool) -> None:
-        self._inner.pause(seconds, everyone)
+    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
+        self._inner.pause(seconds, everyone, cancel)
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:

@@ -4,8 +4,9 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from toolrun.core.cancel import Cancel
 from toolrun.core.errors import StaleRecording
-from toolrun.core.messages import JsonObject, Result
+from toolrun.core.messages import JsonObject, Reason, Result
 from toolrun.core.names import short_id
 from toolrun.core.secrets import Secrets
 from toolrun.model.recording import file, version_1
@@ -13,32 +14,26 @@ from toolrun.model.recording.file import Exchange
 from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
 from toolrun.model.transport import Request, Response
 
-_REFUSED = ("invalid", "denied", "skipped")
+_REFUSED = {"invalid": Reason.BAD_ARGUMENTS, "denied": Reason.DENIED, "skipped": Reason.AFTER_DENIAL}
 
 
 class Replay:
     """A transport that answers from a recording, in order. Exchanges for other prompts are passed over.
 
     With `warn`, a request that differs in anything but its prompts is reported and answered all the same.
-    `pace` gets each chunk's recorded delay, and may wait.
     """
 
-    def __init__(
-        self,
-        path: str,
-        secrets: Secrets,
-        warn: Callable[[str], None] | None,
-        pace: Callable[[float], None] | None = None,
-    ) -> None:
+    def __init__(self, path: str, secrets: Secrets, warn: Callable[[str], None] | None) -> None:
         header = file.header(path)
         self.settings: JsonObject = header.get("settings", {})
-        self._path, self._secrets, self._warn, self._pace = path, secrets, warn, pace
+        self._path, self._secrets, self._warn = path, secrets, warn
+        self.pace: Callable[[float], None] | None = None  # gets each chunk's recorded delay, and may wait
         self._version = header["version"]
         self._exchanges = list(file.exchanges(path, self._version, secrets.mask))
         self._next = self._count = 0
         self._reported: set[str] = set()
 
-    def pause(self, seconds: float, everyone: bool) -> None:
+    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
         pass
 
     @contextmanager
@@ -52,7 +47,8 @@ class Replay:
         for exchange in self._exchanges[self._next : self._next + 1]:
             for result in exchange.request.results:
                 if result["id"] in (call_id, short_id(call_id)) and result["status"] in _REFUSED:
-                    return Result(call_id, result["status"], str(result.get("text")))
+                    reason, text = _REFUSED[result["status"]], str(result.get("text"))
+                    return Result(call_id, reason.status, text, reason=reason, cause=text)
         return None
 
     def _exchange_for(self, request: Request) -> Exchange:
@@ -89,7 +85,7 @@ class Replay:
     def _paced(self, chunks: list[tuple[float, str]]) -> Iterator[bytes]:
         previous = 0.0
         for at, text in chunks:
-            if self._pace:
-                self._pace(at - previous)
+            if self.pace:
+                self.pace(at - previous)
             previous = at
             yield text.encode(errors="replace")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from toolrun.core.cancel import Cancel
 from toolrun.core.messages import JsonObject, Message
 
 
@@ -21,6 +22,7 @@ class Inputs(NamedTuple):
 class Request(NamedTuple):
     body: bytes
     inputs: Callable[[], Inputs]  # only a recording needs them
+    cancel: Cancel
 
 
 class Response(NamedTuple):
@@ -33,5 +35,5 @@ class Transport(Protocol):
     def send(self, request: Request) -> AbstractContextManager[Response]:
         """Raises Failure if no response comes. The block ends without an exception if the reply was whole."""
 
-    def pause(self, seconds: float, everyone: bool) -> None:
+    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
         """Wait before a retry. With `everyone`, other threads hold their requests back too."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from toolrun.core.spelling import option
 from toolrun.model.wire.framing import parse
 from toolrun.model.wire.reader import key, mapping, objects, string
 
@@ -149,5 +150,6 @@ def unexpected_json(payload: Any, headers: Mapping[str, str]) -> Failure:
     if _message(payload):
         return from_payload(payload, headers)
     return Failure(
-        f"was answered with JSON that holds no reply: {_shortened(str(payload))}", "is --api right?"
+        f"was answered with JSON that holds no reply: {_shortened(str(payload))}",
+        f"is {option('api')} right?",
     )

@@ -1,17 +1,21 @@
 """The connections to one endpoint."""
 
 import os
-import sys
+import socket
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent import futures
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from toolrun import __version__
-from toolrun.core import background, urls
-from toolrun.core.errors import UsageError
+from toolrun.core import urls
+from toolrun.core.background import Threads
+from toolrun.core.cancel import Cancel
+from toolrun.core.errors import ResourceError, UsageError
+from toolrun.core.spelling import option
+from toolrun.core.version import VERSION
 from toolrun.model.transport import Request, Response
 from toolrun.model.transport.failures import Failure
 
@@ -25,70 +29,108 @@ _MAX_REDIRECTS = 5
 _DRAIN_PATIENCE = 0.1  # seconds
 _PROXY_HINT = "the proxy may be at fault: check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
 
-# httpx imports its own command line, and with it click, rich and pygments, if it can: 40 ms.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
+class _Connection:
+    """A client that keeps one connection, which another thread can break off."""
+
+    def __init__(self, client: "httpx.Client") -> None:
+        self.client = client
+        self._socket: socket.socket | None = None
+        self._broken = False
+
+    def trace(self, event: str, details: dict[str, Any]) -> None:
+        """httpx tells of a socket in no other way before the response has begun."""
+        if event.endswith(("connect_tcp.complete", "start_tls.complete")):
+            self._socket = details["return_value"].get_extra_info("socket")
+            if self._broken:
+                self.break_off()
+
+    def reset(self) -> None:
+        self._broken = False
+
+    def break_off(self) -> None:
+        """End any wait for the server. Closing the socket would not."""
+        self._broken = True
+        if self._socket:
+            with suppress(OSError):
+                socket.socket.shutdown(self._socket, socket.SHUT_RDWR)  # TLS's own is not safe across threads
 
 
 class Http:
-    """Safe to share between threads. httpx is imported when the first request is sent."""
+    """The transport to one URL. Safe to share between threads. httpx is imported for the first request."""
 
     def __init__(self, url: str, headers: dict[str, str], idle_timeout: float) -> None:
         self._url, self._idle_timeout = url, idle_timeout
-        own = {"content-type": "application/json", "user-agent": f"toolrun/{__version__}"}
+        own = {"content-type": "application/json", "user-agent": f"toolrun/{VERSION}"}
         self.headers = own | {name.lower(): value for name, value in headers.items()}
         self._lock = threading.Lock()
         self._tls: ssl.SSLContext | None = None
         # One for each request under way, because httpx's pool polls all its connections on every request.
-        self._idle: list[httpx.Client] = []
+        self._idle: list[_Connection] = []
+        self._threads = Threads()
         self._closed = False
         self._not_before = 0.0
 
     def close(self) -> None:
         """A request that is under way closes its own connection when it ends."""
         self._closed = True
+        self._threads.close(wait=True)
         with suppress(IndexError):
             while True:
-                self._idle.pop().close()
+                self._idle.pop().client.close()
 
-    def pause(self, seconds: float, everyone: bool) -> None:
+    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
         if everyone:
             self._not_before = max(self._not_before, time.monotonic() + seconds)
-        time.sleep(seconds)
+        cancel.sleep(seconds)
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:
-        with self.exchange(self._url, request.body) as response:
+        with self.exchange(self._url, request.cancel, request.body) as response:
             yield response
 
     @contextmanager
-    def exchange(self, url: str, body: bytes | None = None) -> Iterator[Response]:
+    def exchange(self, url: str, cancel: Cancel, body: bytes | None = None) -> Iterator[Response]:
         """POST the body; or, with none, GET."""
         while (wait := self._not_before - time.monotonic()) > 0:
-            time.sleep(wait)
-        with self._client() as client, self._naming_proxy():
+            cancel.sleep(wait)
+        with self._connection() as connection, cancel.calling(connection.break_off), self._naming_proxy():
             with self._translating():
-                response = self._open(client, body, url)
+                response = self._open(connection, body, url)
             chunks = self._chunks(response)
             try:
                 yield Response(response.status_code, response.headers, chunks)
-                _drain(chunks, response)
+                if not response.is_closed:
+                    self._drain(chunks, connection)
             finally:
                 response.close()
                 # The two refer to each other, which would keep each turn's request until a full collection.
                 del response.stream
 
     @contextmanager
-    def _client(self) -> Iterator["httpx.Client"]:
+    def _connection(self) -> Iterator[_Connection]:
         try:
-            client = self._idle.pop()
+            connection = self._idle.pop()
         except IndexError:
-            client = self._new_client()
+            connection = _Connection(self._new_client())
         try:
-            yield client
+            yield connection
         finally:
-            self._idle.append(client)
+            connection.reset()
+            self._idle.append(connection)
             if self._closed:
                 self.close()
+
+    def _drain(self, chunks: Iterator[bytes], connection: _Connection) -> None:
+        """Read past the reply's last event, so that the connection can be used again.
+
+        Some servers keep the body open after that event, so this waits only briefly, on a thread.
+        """
+        with suppress(ResourceError):  # the connection is then closed instead
+            reading = self._threads.submit(lambda: deque(chunks, 0))
+            if not futures.wait([reading], _DRAIN_PATIENCE).done:
+                connection.break_off()
+                futures.wait([reading], _DRAIN_PATIENCE)
 
     @contextmanager
     def _naming_proxy(self) -> Iterator[None]:
@@ -102,8 +144,9 @@ class Http:
                     failure.hint = _PROXY_HINT
             raise
 
-    def _open(self, client: "httpx.Client", body: bytes | None, url: str) -> "httpx.Response":
-        request = client.build_request("GET" if body is None else "POST", url, content=body)
+    def _open(self, connection: _Connection, body: bytes | None, url: str) -> "httpx.Response":
+        client, method = connection.client, "GET" if body is None else "POST"
+        request = client.build_request(method, url, content=body, extensions={"trace": connection.trace})
         for _ in range(_MAX_REDIRECTS):
             response = client.send(request, stream=True)
             if not (following := response.next_request):
@@ -164,7 +207,7 @@ class Http:
         except (httpx.ReadTimeout, httpx.WriteTimeout):
             silence = f"was silent for {self._idle_timeout:g} s"
             raise Failure(
-                silence, "if the model is only slow, raise --idle-timeout", retryable=True
+                silence, f"if the model is only slow, raise {option('idle_timeout')}", retryable=True
             ) from None
         except httpx.ProxyError as error:
             raise Failure(f"was refused by the proxy: {error}", _PROXY_HINT) from None
@@ -216,20 +259,3 @@ def _trust() -> "ssl.SSLContext":
         raise UsageError(
             f"cannot load the certificates that {variable or 'SSL_CERT_DIR'} names: {error}"
         ) from None
-
-
-def _drain(chunks: Iterator[bytes], response: "httpx.Response") -> None:
-    """Read past the reply's last event, so that the connection can be used again.
-
-    Some servers keep the body open after that event, so this waits only briefly, on a thread.
-    """
-    import socket
-
-    if not response.is_closed:
-        reading = background.submit(deque, chunks, 0)
-        try:
-            reading.exception(_DRAIN_PATIENCE)
-        except TimeoutError:
-            with suppress(OSError):  # which TimeoutError is too
-                response.extensions["network_stream"].get_extra_info("socket").shutdown(socket.SHUT_RDWR)
-                reading.exception(_DRAIN_PATIENCE)

@@ -15,6 +15,7 @@ from http.client import HTTPConnection, HTTPException
 from typing import IO, NamedTuple
 
 from toolrun.core.errors import EndpointError, HandlerFailed, UsageError
+from toolrun.core.spelling import option
 from toolrun.process.supervisor import Supervisor
 
 _PROGRESS_INTERVAL = 3  # seconds
@@ -30,7 +31,7 @@ class LocalServer(NamedTuple):
 def serve(model: str, progress: Callable[[str], None]) -> Iterator[LocalServer]:
     source = _source(model)
     if not (program := shutil.which("llama-server")):
-        raise UsageError("--local needs llama-server, which is not on PATH", _INSTALL)
+        raise UsageError(f"{option('local')} needs llama-server, which is not on PATH", _INSTALL)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     key = os.urandom(16).hex()
@@ -51,7 +52,8 @@ def _source(model: str) -> list[str]:
     if re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", model) and not model.lower().endswith(".gguf"):
         return ["-hf", model]
     raise UsageError(
-        f"--local: there is no file {model}", "name a GGUF file, or a Hugging Face repository as owner/name"
+        f"{option('local')}: there is no file {model}",
+        "name a GGUF file, or a Hugging Face repository as owner/name",
     )
 
 

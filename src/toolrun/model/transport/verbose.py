@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+from toolrun.core.cancel import Cancel
 from toolrun.model.transport import Request, Response, Transport
 
 _HARMLESS_HEADERS = ("content-type", "user-agent", "anthropic-version", "anthropic-beta")
@@ -19,8 +20,8 @@ class Verbose:
         ]
         self._heading = "\n".join([f"> POST {url}", *shown])
 
-    def pause(self, seconds: float, everyone: bool) -> None:
-        self._inner.pause(seconds, everyone)
+    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
+        self._inner.pause(seconds, everyone, cancel)
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:

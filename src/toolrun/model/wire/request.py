@@ -4,15 +4,12 @@ import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
+from toolrun.core.features import Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.core.tool import Grammar, Namespace
 
 if TYPE_CHECKING:
     from toolrun.model.wire.reader import Context, Reader
-
-# What the endpoint is trusted with: the profile's `native` entries, and the optional fields in
-# `Wire.optional_fields`. A refusal switches one of them; see adaptations.py.
-Features = frozenset[str]
 
 
 class ToolSpec(NamedTuple):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from toolrun.agent.agent import Agent
+from toolrun.agent.runner import Runner
 from toolrun.core.messages import Attachment, JsonObject
 from toolrun.core.names import short_id
 from toolrun.workflows.batch.input import Row
@@ -36,9 +36,9 @@ class Origin(NamedTuple):
 class Origins:
     """Gives the origin of each row of one batch."""
 
-    def __init__(self, agent: Agent, attached: Sequence[str | Attachment]) -> None:
-        settings, schema = agent.model.settings, agent.rules.output_schema
-        self._bind = agent.toolbox.bind
+    def __init__(self, runner: Runner, attached: Sequence[str | Attachment]) -> None:
+        settings, schema = runner.model.settings, runner.options.output_schema
+        self._bind = runner.toolbox.bind
         self._shared = Origin(
             attachments_hash=_hash([part for part in attached if part]),
             system_hash=_hash(settings.system),

@@ -1,14 +1,16 @@
 """Many prompts at once, each in a conversation of its own."""
 
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from toolrun.agent.agent import Agent, Listener
-from toolrun.agent.history import History
-from toolrun.core.errors import Incomplete, UsageError
-from toolrun.core.events import Event, Finished
-from toolrun.core.messages import Message
+from toolrun.agent.runner import Runner
+from toolrun.core.attachments import compose
+from toolrun.core.errors import UsageError
+from toolrun.core.events import Finished
+from toolrun.core.messages import Attachment, Message
+from toolrun.core.spelling import option
+from toolrun.tools.executor import Listener
+from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.batch.input import BadRow, BatchInput, Row
 from toolrun.workflows.batch.origin import Origins
@@ -26,18 +28,18 @@ class Shard(NamedTuple):
 
 
 class Batch:
-    """Making one checks every row, so that nothing is sent for a faulty input. `agent` is the pattern."""
+    """The plan of one batch. Making it checks every row, so that nothing is sent for a faulty input."""
 
     def __init__(
         self,
-        agent: Agent,
+        pattern: Runner,
         source: BatchInput,
         output: BatchOutput,
         origins: Origins,
         shard: Shard,
         on_change: OnChange | None,
     ) -> None:
-        self._agent, self._source, self._output, self._origins = agent, source, output, origins
+        self._pattern, self._source, self._output, self._origins = pattern, source, output, origins
         self._on_change = on_change
         self.to_run: set[str] = set()
         self.skipped = 0
@@ -60,29 +62,25 @@ class Batch:
 
     def run(
         self,
-        compose: Callable[[str], Message],
+        parent: RunContext,
+        attached: Sequence[str | Attachment],
         listener: Listener,
         done: Callable[[Row, Finished], None],
         jobs: int,
     ) -> None:
-        over = threading.Event()
-
-        def listen(event: Event) -> None:
-            if over.is_set():  # its result would be dropped, so it must not send or run any more
-                raise Incomplete("the batch has stopped")
-            listener(event)
-
         def work(row: Row) -> tuple[Row, Finished]:
-            pattern = self._agent
-            agent = Agent(pattern.model, self._toolbox(row), History(), pattern.approvals, pattern.rules)
-            return row, agent.run(compose(row.prompt), listen)
+            runner = Runner(self._pattern.model, self._toolbox(row), self._pattern.options)
+            return row, runner.run(
+                compose([row.prompt, *attached]) or Message("user", row.prompt), run, listener
+            )
 
         self._output.start(self.to_run)
         rows = (row for row in self._source.rows() if str(row.id) in self.to_run)
-        try:
-            work_through(rows, work, lambda outcome: done(*outcome), min(jobs, len(self.to_run)))
-        finally:
-            over.set()
+        with parent.child() as run:
+            try:
+                work_through(rows, work, lambda outcome: done(*outcome), min(jobs, len(self.to_run)))
+            finally:
+                run.cancel.cancel()  # a row whose result would be dropped must not send or run any more
 
     def _plan(self, shard: Shard) -> Iterator[str]:
         lines_by_id: dict[str, int] = {}
@@ -113,11 +111,11 @@ class Batch:
         return bool(changes) and self._on_change == "redo"
 
     def _toolbox(self, row: Row) -> Toolbox:
-        toolbox = self._agent.toolbox
+        toolbox = self._pattern.toolbox
         if not row.bind:
             return toolbox
         if name := min(row.bind.keys() & toolbox.bind.keys(), default=None):
-            raise BadRow(f'"{name}" is already bound by --bind')
+            raise BadRow(f'"{name}" is already bound by {option("bind")}')
         toolbox = toolbox.narrowed(toolbox.only, row.bind)
         toolbox.require_parameters(row.bind)
         return toolbox

@@ -3,9 +3,12 @@
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+from toolrun.agent.options import RunOptions
+from toolrun.core.features import Feature, Features
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
-from toolrun.model.client import Model, RunOptions
+from toolrun.model.model import Model
+from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.dry_run import DryRun, StubHandlers, dry_run
 
@@ -27,11 +30,9 @@ class Check(NamedTuple):
 
 
 class Prober:
-    """`connect` gives a fresh model for which the endpoint is said to have these `native` entries."""
+    """The sender of the probes. `connect` gives a fresh model for which the endpoint is said to have these `native` entries."""
 
-    def __init__(
-        self, connect: Callable[[frozenset[str]], Model], secrets: Secrets, native: frozenset[str]
-    ) -> None:
+    def __init__(self, connect: Callable[[Features], Model], secrets: Secrets, native: Features) -> None:
         self.native = native  # as far as the probes bear it out
         self._connect, self._secrets = connect, secrets
         self._model = connect(native)
@@ -56,11 +57,13 @@ class Prober:
         yield self._strict()
 
     def _ask(
-        self, prompt: str, rules: RunOptions, model: Model | None = None, to_the_end: bool = False
+        self, prompt: str, options: RunOptions, model: Model | None = None, to_the_end: bool = False
     ) -> DryRun:
-        stubs = StubHandlers(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}')
-        toolbox = Toolbox([_WEATHER], stubs, self._secrets)
-        return dry_run(model or self._model, toolbox, prompt, rules, to_the_end=to_the_end)
+        with StubHandlers(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}') as stubs:
+            toolbox = Toolbox([_WEATHER], stubs, self._secrets)
+            return dry_run(
+                model or self._model, toolbox, prompt, options, RunContext(), to_the_end=to_the_end
+            )
 
     def _calling(self, first: DryRun) -> Check:
         if any(call.status == "ok" for call in first.calls):
@@ -91,7 +94,7 @@ class Prober:
 
     def _forced_choice(self) -> Check:
         forced = self._ask("Say hello.", RunOptions(choice=_WEATHER.name))
-        if "tool_choice" not in self._model.features:
+        if Feature.TOOL_CHOICE not in self._model.features:
             return Check("forced choice", "note", "refused, so toolrun words it as an instruction")
         if forced.calls:
             return Check("forced choice", "ok", "honoured")
@@ -101,10 +104,10 @@ class Prober:
         )
 
     def _strict(self) -> Check:
-        model = self._connect(self.native | {"strict"})
+        model = self._connect(self.native | {Feature.STRICT})
         strict = self._ask(_QUESTION, RunOptions(), model)
-        if "strict" in model.features and not strict.failure:
-            self.native |= {"strict"}
+        if Feature.STRICT in model.features and not strict.failure:
+            self.native |= {Feature.STRICT}
             return Check("strict", "ok", "accepted; toolrun checks arguments itself either way")
-        self.native -= {"strict"}
+        self.native -= {Feature.STRICT}
         return Check("strict", "note", "refused, so schemas go as written")

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from itertools import groupby, product
 from typing import NamedTuple
 
+from toolrun.agent.options import RunOptions
 from toolrun.core.errors import StaleRecording, ToolrunError
-from toolrun.core.limits import MAX_INPUT_BYTES
-from toolrun.core.messages import Usage
+from toolrun.core.messages import Call, Usage
 from toolrun.core.tool import Tool, ToolTest
-from toolrun.model.client import Model, RunOptions
-from toolrun.tools.toolbox import Refused, Toolbox
+from toolrun.model.model import Model
+from toolrun.tools.executor import Executor
+from toolrun.tools.run import RunContext
+from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.dry_run import StubHandlers, dry_run
 from toolrun.workflows.pool import work_through
 from toolrun.workflows.testing.expectations import choice_mismatch, result_mismatch
@@ -67,12 +69,17 @@ class _Run(NamedTuple):
 
 
 class Tester:
-    """`progress` is told of each run as it ends: whether it passed, its usage, and any warnings."""
+    """The runner of tests. `progress` is told of each run as it ends: its verdict, usage and warnings."""
 
     def __init__(
-        self, toolbox: Toolbox, jobs: int, progress: Callable[[bool, Usage, Sequence[str]], None]
+        self,
+        toolbox: Toolbox,
+        run: RunContext,
+        jobs: int,
+        progress: Callable[[bool, Usage, Sequence[str]], None],
     ) -> None:
-        self._toolbox, self._jobs, self._progress = toolbox, jobs, progress
+        self._toolbox, self._run, self._jobs, self._progress = toolbox, run, jobs, progress
+        self._executor = Executor(toolbox, run, uncut=True)
         tools, stubs = list(toolbox.tools.values()), StubHandlers(toolbox.secrets)
         self._all_tools = Toolbox(tools, stubs, toolbox.secrets, toolbox.only, toolbox.bind)
         self._reached: set[Model] = set()
@@ -93,11 +100,11 @@ class Tester:
         return verdicts
 
     def ask_models(
-        self, cases: Sequence[Case], tested_models: Sequence[ModelUnderTest], repeat: int, rules: RunOptions
+        self, cases: Sequence[Case], tested_models: Sequence[ModelUnderTest], repeat: int, options: RunOptions
     ) -> list[Verdict]:
         verdicts = [Verdict(case, tested_model) for case, tested_model in product(cases, tested_models)]
         runs = (verdict for verdict in verdicts for _ in range(repeat))
-        work_through(runs, lambda verdict: self._ask(verdict, rules), self._count, self._jobs)
+        work_through(runs, lambda verdict: self._ask(verdict, options), self._count, self._jobs)
         return verdicts
 
     def _count(self, run: _Run) -> None:
@@ -113,22 +120,17 @@ class Tester:
         handler = tool.handler._replace(
             cwd=test.cwd or tool.handler.cwd, env={**tool.handler.env, **test.env}
         )
-        try:
-            arguments = self._toolbox.check(tool, json.dumps(test.args))
-        except Refused as refusal:
-            text, is_error = f"{tool.name} was not run: {refusal}", True
-        else:
-            output = self._toolbox.handlers.run(
-                tool._replace(handler=handler), arguments, max_output=MAX_INPUT_BYTES
-            )
-            text, is_error = output.text, output.is_error
-        return _Run(verdict, result_mismatch(test.expect, text, is_error), time.monotonic() - began)
+        call = Call("test", tool.name, json.dumps(test.args))
+        result, _ = self._executor.execute(call, tool._replace(handler=handler))
+        return _Run(
+            verdict, result_mismatch(test.expect, result.text, result.is_error), time.monotonic() - began
+        )
 
-    def _ask(self, verdict: Verdict, rules: RunOptions) -> _Run:
+    def _ask(self, verdict: Verdict, options: RunOptions) -> _Run:
         (tool, test), tested_model, began = verdict.case, verdict.tested_model, time.monotonic()
         assert tested_model and test.prompt is not None
         outcome = dry_run(
-            tested_model.model, self._offered(tool, tested_model.tool_count), test.prompt, rules
+            tested_model.model, self._offered(tool, tested_model.tool_count), test.prompt, options, self._run
         )
         if not outcome.unreachable:
             self._reached.add(tested_model.model)

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.model.wire.chat.read import ChatReader
 from toolrun.model.wire.request import (
     Choice,
-    Features,
     Parameters,
     SentCall,
     ToolSpec,
@@ -23,8 +23,8 @@ from toolrun.model.wire.request import (
 
 class ChatWire(Wire):
     history_key = "messages"
-    native = frozenset({"strict", "custom_tools", "allowed_tools"})
-    optional_fields = frozenset({"stream_options", "null_content"})
+    native = frozenset({Feature.STRICT, Feature.CUSTOM_TOOLS, Feature.ALLOWED_TOOLS})
+    optional_fields = frozenset({Feature.STREAM_OPTIONS, Feature.NULL_CONTENT})
     strict_dialect = "openai"
     reader = ChatReader
 
@@ -35,18 +35,18 @@ class ChatWire(Wire):
         return bearer(key)
 
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
-        limit_name = "max_completion_tokens" if "max_completion_tokens" in features else "max_tokens"
+        limit_name = "max_completion_tokens" if Feature.MAX_COMPLETION_TOKENS in features else "max_tokens"
         output = {"name": "answer", "schema": parameters.output_schema, "strict": True}
         return given(
             model=parameters.model,
             stream=parameters.stream,
             stream_options={"include_usage": True}
-            if parameters.stream and "stream_options" in features
+            if parameters.stream and Feature.STREAM_OPTIONS in features
             else None,
             temperature=parameters.temperature,
             reasoning_effort=parameters.reasoning_effort,
             response_format=parameters.output_schema and {"type": "json_schema", "json_schema": output},
-            prompt_cache_key=parameters.cache_key if "prompt_cache_key" in features else None,
+            prompt_cache_key=parameters.cache_key if Feature.PROMPT_CACHE_KEY in features else None,
             **{limit_name: parameters.max_tokens},
         )
 
@@ -72,9 +72,9 @@ class ChatWire(Wire):
         self, text: str, calls: Sequence[SentCall], opaque: Any, features: Features
     ) -> list[JsonObject]:
         kept = opaque or {}
-        no_text = None if calls and "null_content" in features else ""
+        no_text = None if calls and Feature.NULL_CONTENT in features else ""
         message = {"role": "assistant", "content": kept.get("content") or text or no_text}
-        if "reasoning" in features:
+        if Feature.REASONING in features:
             message |= kept.get("reasoning", {})
         if calls:
             extras = kept.get("extra_content") or [None] * len(calls)

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.model.wire.messages.read import MessagesReader
 from toolrun.model.wire.request import (
     Choice,
-    Features,
     Parameters,
     SentCall,
     ToolSpec,
@@ -27,8 +27,8 @@ _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_t
 
 class MessagesWire(Wire):
     history_key = "messages"
-    native = frozenset({"strict", "tool_search"})
-    optional_fields = frozenset({"eager_input_streaming", "large_max_tokens"})
+    native = frozenset({Feature.STRICT, Feature.TOOL_SEARCH})
+    optional_fields = frozenset({Feature.EAGER_INPUT_STREAMING, Feature.LARGE_MAX_TOKENS})
     strict_dialect = "anthropic"
     reader = MessagesReader
 
@@ -41,7 +41,7 @@ class MessagesWire(Wire):
         return headers if vendor else headers | bearer(key)
 
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
-        default_limit = _MAX_TOKENS if "large_max_tokens" in features else _MAX_TOKENS_OF_SMALL_MODELS
+        default_limit = _MAX_TOKENS if Feature.LARGE_MAX_TOKENS in features else _MAX_TOKENS_OF_SMALL_MODELS
         output = parameters.output_schema and {"type": "json_schema", "schema": parameters.output_schema}
         return given(
             model=parameters.model,
@@ -50,13 +50,13 @@ class MessagesWire(Wire):
             system=parameters.system or None,
             temperature=parameters.temperature,
             output_config=given(format=output, effort=parameters.reasoning_effort) or None,
-            cache_control={"type": "ephemeral"} if "cache_control" in features else None,
+            cache_control={"type": "ephemeral"} if Feature.CACHE_CONTROL in features else None,
             container=parameters.opaque and parameters.opaque.get("container"),
         )
 
     def tools(self, specs: Sequence[ToolSpec], stream: bool, features: Features) -> list[JsonObject]:
         # Without this, the server holds each value back until it is complete.
-        eager = stream and "eager_input_streaming" in features
+        eager = stream and Feature.EAGER_INPUT_STREAMING in features
         tools = [spec.builtin or _tool(spec, eager) for spec in specs]
         has_search = any(tool.get("type", "").startswith("tool_search_tool") for tool in tools)
         return [*tools, _SEARCH_TOOL] if any(spec.deferred for spec in specs) and not has_search else tools
@@ -107,11 +107,11 @@ def _replay(blocks: list[JsonObject], calls: Iterator[SentCall], features: Featu
                 yield block | {"id": call.id, "name": call.name, "input": json.loads(call.arguments)}
             case "text" if not block["text"].strip():
                 pass
-            case "thinking" | "redacted_thinking" if "reasoning" not in features:
+            case "thinking" | "redacted_thinking" if Feature.REASONING not in features:
                 pass
-            case "tool_search_tool_result" if "tool_search" not in features:
+            case "tool_search_tool_result" if Feature.TOOL_SEARCH not in features:
                 pass
-            case "server_tool_use" if "tool_search" not in features and "tool_search" in str(
+            case "server_tool_use" if Feature.TOOL_SEARCH not in features and "tool_search" in str(
                 block.get("name")
             ):
                 pass

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.model.wire.request import (
     Choice,
-    Features,
     Parameters,
     SentCall,
     ToolSpec,
@@ -24,8 +24,10 @@ from toolrun.model.wire.responses.read import CALL_TYPES, ResponsesReader, text_
 
 class ResponsesWire(Wire):
     history_key = "input"
-    native = frozenset({"strict", "namespaces", "tool_search", "custom_tools", "allowed_tools"})
-    optional_fields = frozenset({"include", "store"})
+    native = frozenset(
+        {Feature.STRICT, Feature.NAMESPACES, Feature.TOOL_SEARCH, Feature.CUSTOM_TOOLS, Feature.ALLOWED_TOOLS}
+    )
+    optional_fields = frozenset({Feature.INCLUDE, Feature.STORE})
     strict_dialect = "openai"
     reader = ResponsesReader
 
@@ -40,14 +42,14 @@ class ResponsesWire(Wire):
         return given(
             model=parameters.model,
             stream=parameters.stream,
-            store=False if "store" in features else None,
-            include=["reasoning.encrypted_content"] if "include" in features else None,
+            store=False if Feature.STORE in features else None,
+            include=["reasoning.encrypted_content"] if Feature.INCLUDE in features else None,
             instructions=parameters.system or None,
             max_output_tokens=parameters.max_tokens,
             temperature=parameters.temperature,
             reasoning=parameters.reasoning_effort and {"effort": parameters.reasoning_effort},
             text=parameters.output_schema and {"format": output},
-            prompt_cache_key=parameters.cache_key if "prompt_cache_key" in features else None,
+            prompt_cache_key=parameters.cache_key if Feature.PROMPT_CACHE_KEY in features else None,
         )
 
     def tools(self, specs: Sequence[ToolSpec], stream: bool, features: Features) -> list[JsonObject]:
@@ -101,7 +103,7 @@ def _replay(items: list[JsonObject], calls: Iterator[SentCall], features: Featur
         kind = item.get("type")
         item = {name: value for name, value in item.items() if name != "created_by"}
         if kind == "reasoning":
-            orphaned = not (item.get("encrypted_content") and "reasoning" in features)
+            orphaned = not (item.get("encrypted_content") and Feature.REASONING in features)
             if not orphaned:
                 yield given(**item | {"status": None, "summary": item.get("summary") or []})
         elif kind == "message" and (orphaned or not item.get("id")):
@@ -143,7 +145,9 @@ def _tool(spec: ToolSpec, features: Features) -> JsonObject:
         fields = given(format=spec.grammar and {"type": "grammar", **spec.grammar._asdict()})
     else:
         # With no `strict` at all, this API tries to make the schema strict by itself.
-        fields = given(parameters=spec.parameters, strict=spec.strict if "strict_flag" in features else None)
+        fields = given(
+            parameters=spec.parameters, strict=spec.strict if Feature.STRICT_FLAG in features else None
+        )
     return _reference(spec) | spec.heading() | fields | given(defer_loading=spec.deferred or None)
 
 

@@ -1,0 +1,141 @@
+"""A model, its tools and a conversation: what every command and the Python API drive."""
+
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from toolrun.agent.history import OUTCOME_UNKNOWN, History
+from toolrun.agent.loop import Loop
+from toolrun.agent.options import RunOptions
+from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
+from toolrun.core.events import CallResult, CallStarted, Event, Finished, Retry, TurnStarted
+from toolrun.core.messages import Message
+from toolrun.core.names import MODES
+from toolrun.model.model import Model
+from toolrun.tools.executor import Listener, result_event
+from toolrun.tools.run import RunContext
+from toolrun.tools.toolbox import Toolbox
+
+_TALLIED = {CallStarted, CallResult, Retry, TurnStarted}
+
+
+class Runner:
+    """The runner of one conversation's prompts. Any attribute may be replaced between two of them."""
+
+    def __init__(
+        self, model: Model, toolbox: Toolbox, options: RunOptions, history: History | None = None
+    ) -> None:
+        self.model, self.toolbox, self.options = model, toolbox, options
+        self.history = history or History()
+
+    def check(self) -> None:
+        """Raise UsageError now for what would keep a request from being built."""
+        choice = self.options.choice
+        if choice == "required" and not self.toolbox.allowed:
+            raise UsageError("a tool call is required, but there are no tools")
+        if choice not in MODES:
+            self.options = self.options._replace(choice=self.toolbox.named(choice).name)
+            if self.options.choice not in self.toolbox.allowed:
+                raise UsageError(f"{choice} is the required tool, but it is not among the allowed ones")
+        self.toolbox.require_variables()
+        self.model.adapter(self.toolbox, self.options.choice).specs()
+
+    def change(
+        self, *, model: Model | None = None, toolbox: Toolbox | None = None, options: RunOptions | None = None
+    ) -> None:
+        """Replace some parts. If `check` refuses the outcome, the old ones stay."""
+        trial = Runner(model or self.model, toolbox or self.toolbox, options or self.options)
+        trial.check()
+        self.model, self.toolbox, self.options = trial.model, trial.toolbox, trial.options
+
+    def run(self, prompt: Message | None, parent: RunContext, listener: Listener) -> Finished:
+        """Give `listener` every event of `stream`, and return the last."""
+        with closing(self.stream(prompt, parent)) as events:
+            try:
+                for event in events:
+                    listener(event)
+            except (ToolrunError, Stopped) as failure:  # a signal that came while the listener was at work
+                for event in chain([events.throw(failure)], events):
+                    listener(event)
+        assert isinstance(event, Finished)
+        return event
+
+    def stream(self, prompt: Message | None, parent: RunContext) -> Generator[Event, None, None]:
+        """Run a prompt to its end; with None, go on from where the history stops.
+
+        A failure or a stop is not raised. It is in the last event, which is always Finished.
+        """
+        tally = _Tally()
+        with parent.child() as run:
+            try:
+                with closing(self._events(prompt, run)) as events:
+                    while True:
+                        if type(event := next(events)) in _TALLIED and not event.parent:
+                            tally.note(event)
+                        yield event
+            except StopIteration as end:
+                finished = self._answered(tally, end.value)
+            except (ToolrunError, Stopped) as failure:
+                yield from tally.settled_late(self.history)
+                error = self.toolbox.secrets.mask(failure.message)
+                finished = Finished(tally.turn, None, failure.exit_code, error, failure.hint, failure=failure)
+        yield replace(finished, calls=tally.calls, usage=run.usage, session=self.history.saved_as)
+
+    def _events(self, prompt: Message | None, run: RunContext) -> Generator[Event, None, Any]:
+        history, choice = self.history, self.options.choice
+        loop = Loop(self.model, self.toolbox, history, self.options, run)
+        history.settle(OUTCOME_UNKNOWN)
+        if prompt:
+            history.add(prompt)
+        elif choice != "none" and any(
+            each.role == "assistant" for each in history.messages[history.last_prompt() :]
+        ):
+            choice = "auto"  # the request that it binds is over
+        if history.held_calls:
+            yield from loop.run_held_calls(choice)
+        elif history.ends_with_remote_approval:
+            # Sending the approval again could make the provider run the call again.
+            history.add(Message("user", f"(About the approved call: {OUTCOME_UNKNOWN.text})", automatic=True))
+        return (yield from loop.run(choice))
+
+    def _answered(self, tally: "_Tally", answer: Any) -> Finished:
+        last_status = {call.name: call.status for call in tally.calls if call.name in self.toolbox.tools}
+        failed = ", ".join(name for name, status in last_status.items() if status != "ok")
+        if failed and self.options.fail_on_tool_error:
+            return Finished(tally.turn, answer, ExitCode.FAULTS, f"the last call to {failed} failed")
+        return Finished(tally.turn, answer, ExitCode.OK)
+
+
+class _Tally:
+    """What Finished reports, gathered from the events before it."""
+
+    def __init__(self) -> None:
+        self.turn = 0
+        self._calls: dict[str, CallResult | None] = {}  # in the model's order
+        self._this_turn: list[str] = []
+
+    @property
+    def calls(self) -> tuple[CallResult, ...]:
+        return tuple(filter(None, self._calls.values()))
+
+    def note(self, event: Event) -> None:
+        match event:
+            case TurnStarted():
+                self.turn, self._this_turn = event.turn, []
+            case CallStarted():
+                self._calls[event.id] = None
+                self._this_turn.append(event.id)
+            case CallResult():
+                self._calls[event.id] = event
+            case Retry():
+                while self._this_turn:
+                    self._calls.pop(self._this_turn.pop(), None)
+
+    def settled_late(self, history: History) -> list[CallResult]:
+        """The results that calls got as the run broke off, when no event could be sent."""
+        unreported = {call_id for call_id, event in self._calls.items() if event is None}
+        late = [result_event(self.turn, *pair) for pair in history.last_answered if pair[0].id in unreported]
+        self._calls.update((event.id, event) for event in late)
+        return late

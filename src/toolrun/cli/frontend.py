@@ -1,0 +1,49 @@
+"""The runtime's way to the person at the terminal."""
+
+import os
+
+from toolrun.core.diagnostics import escaped
+from toolrun.core.messages import JsonObject
+from toolrun.core.words import count
+from toolrun.runtime.frontend import Frontend
+from toolrun.tools.approval import Answer
+from toolrun.ui.view import View
+
+
+class TerminalFrontend(Frontend):
+    """Remarks on stderr and questions on the terminal, through whichever `view` is showing."""
+
+    def __init__(self, quiet: bool) -> None:
+        self.view = View()
+        self._quiet = quiet
+
+    def inform(self, text: str) -> None:
+        if not self._quiet:
+            self.view.log(text)
+
+    def warn(self, text: str) -> None:
+        self.view.log(f"warning: {text}")
+
+    def show_traffic(self, text: str) -> None:
+        self.view.log(text)
+
+    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
+        return self.view.ask(name, arguments)
+
+    def ask_trust(self, folder: str) -> bool | None:
+        from toolrun.toolfile.inventory import folder_inventory
+        from toolrun.ui.approval import confirm
+        from toolrun.ui.inventory import inventory_lines
+
+        heading = f"{escaped(os.path.realpath(folder))} holds tools that a model could run as you."
+        return confirm("Trust this folder?", [heading, *inventory_lines(folder_inventory(folder))])
+
+    def found_tools(self, folder: str, number: int) -> None:
+        self.inform(f"using {count(number, 'tool')} from {os.path.join(os.curdir, folder)}")
+
+
+class UnattendedFrontend(TerminalFrontend):
+    """For commands that must not stop to ask about a call."""
+
+    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
+        return None

@@ -1,0 +1,48 @@
+"""A conversation on the command line: each prompt is run in front of a view."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from toolrun.cli.frontend import TerminalFrontend
+from toolrun.cli.options import CliOptions
+from toolrun.cli.outcome import print_event
+from toolrun.core.events import Event, Finished
+from toolrun.core.messages import Message
+from toolrun.runtime.conversation import Conversation
+from toolrun.ui.choose import open_view
+from toolrun.ui.view import View
+
+
+class CliSession(Conversation):
+    """What `once` and `chat` hold."""
+
+    def __init__(
+        self, options: CliOptions, frontend: TerminalFrontend, command: str, deadline: float = math.inf
+    ) -> None:
+        super().__init__(options, frontend, command, deadline)
+        self._options, self._terminal = options, frontend
+
+    @contextmanager
+    def view(self, *, show_answer: bool) -> Iterator[View]:
+        """The view for one prompt. `show_answer` lets it keep the answer, if stdout is the terminal."""
+        on_screen = sys.stdout.isatty()
+        quiet = self._options.quiet or (self._options.events and on_screen)
+        idle = self._terminal.view
+        with open_view(quiet=quiet, show_answer=on_screen and show_answer) as view:
+            self._terminal.view = view
+            try:
+                yield view
+            finally:
+                self._terminal.view = idle
+
+    def run(self, prompt: Message | None, view: View) -> Finished:
+        """Run a prompt, or go on without one."""
+
+        def tell_both(event: Event) -> None:
+            view(event)
+            print_event(event)
+
+        self.prepare(prompt)
+        return self.runner.run(prompt, self.runtime.run, tell_both if self._options.events else view)

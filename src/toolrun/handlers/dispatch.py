@@ -1,0 +1,136 @@
+"""The one door to every kind of handler."""
+
+import math
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from typing import Self
+
+from toolrun.core.background import Threads
+from toolrun.core.cancel import Cancel
+from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
+from toolrun.core.messages import JsonObject, Result
+from toolrun.core.secrets import Secrets
+from toolrun.core.tool import Tool
+from toolrun.handlers.admission import Admission
+from toolrun.handlers.base import Handler, Host
+from toolrun.handlers.environment import own_variables
+from toolrun.handlers.job import Caller, Job
+from toolrun.handlers.kinds import KINDS
+from toolrun.handlers.withheld import missed_variables
+from toolrun.process.resources import HINT, preparing, shortage
+from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor
+
+_CLOSE_PATIENCE = 2.0  # seconds for cancelled calls to stop their own processes
+_LONG_GRACE = 2.0  # seconds between SIGTERM and SIGKILL, when there is no hurry
+
+
+class Handlers:
+    """The handlers of one toolbox. Any thread may run a call. Closing stops all that they started."""
+
+    def __init__(self, secrets: Secrets, warn: Callable[[str], None] = lambda text: None) -> None:
+        self.threads = Threads()  # for calls that run beside the loop
+        self._host = Host(secrets, Supervisor(warn), warn)
+        self._handlers: dict[str, Handler] = {}
+        self._closing = Cancel()
+        self._lock = threading.Lock()
+        self._admission = Admission(self._shed)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.close(0 if isinstance(error, KeyboardInterrupt) else math.inf)
+
+    def resolve(self, tools: Sequence[Tool]) -> list[Tool]:
+        """Replace each namespace whose handler lists its members by those."""
+        for tool in tools:
+            with suppress(UsageError):  # from here on, the secrets that it is given are masked
+                self.require_variables([tool])
+        members: dict[str, list[Tool]] = {}
+        for kind, namespaces in _by_kind(tool for tool in tools if tool.kind == "server").items():
+            members |= self._handler(kind).members(namespaces)
+        return [each for tool in tools for each in members.get(tool.name, [tool])]
+
+    def require_variables(self, tools: Iterable[Tool]) -> None:
+        """Raise UsageError for a `${NAME}` that has no value."""
+        for tool in tools:
+            if tool.handler and tool.handler.env:
+                own_variables(tool, tool.handler, self._host.secrets)
+
+    def warm(self, tools: Iterable[Tool]) -> None:
+        """Get ready now, so that the first call need not wait."""
+        for kind, of_kind in _by_kind(tools).items():
+            with suppress(HandlerFailed, ResourceError):  # the first call will report it
+                self._handler(kind).warm(of_kind)
+
+    def run(
+        self,
+        tool: Tool,
+        arguments: JsonObject,
+        *,
+        caller: Caller | None = None,
+        cancel: Cancel | None = None,
+        exact: bool = False,
+    ) -> Result:
+        """Run one call to its end. A handler's fault is an error result; toolrun's own is a ResourceError.
+
+        What the handler prints is given as a terminal would be left showing it, unless `exact` is set.
+        """
+        job = Job(tool, arguments, self._host.secrets, caller, exact)
+        try:
+            with self._closing.calling(job.cancel.cancel), (cancel or Cancel()).calling(job.cancel.cancel):
+                self._admission.run(job, lambda: self._handler(job.spec.kind).run(job))
+        except Exception as error:
+            result = job.finish(_blamed_on_tool(error, tool))
+            return result._replace(withheld=missed_variables(job.spec, self._host.secrets, result.text))
+        return job.finish()
+
+    def close(self, time_left: float = math.inf) -> None:
+        """Give what still runs time to end, but keep within `time_left` seconds if that can be done."""
+        patience = max(GRACE, min(PATIENCE, time_left - 2 * GRACE))
+        grace = _LONG_GRACE if patience + _LONG_GRACE + GRACE < time_left else GRACE
+        quiet = False
+        try:
+            self._host.supervisor.closing = True
+            self._closing.cancel()
+            quiet = self._admission.await_quiet(_CLOSE_PATIENCE)
+            with ExitStack() as stack, self._lock:
+                while self._handlers:
+                    stack.callback(self._handlers.popitem()[1].close)
+        except BaseException:  # a second Ctrl-C skips the waiting, but not the killing
+            patience, grace = 0, GRACE
+            raise
+        finally:
+            self._host.supervisor.close(patience, grace)
+            self.threads.close(wait=quiet)
+
+    def _shed(self) -> None:
+        for handler in list(self._handlers.values()):
+            handler.shed()
+
+    def _handler(self, kind: str) -> Handler:
+        with self._lock, preparing():
+            if kind not in self._handlers:
+                self._handlers[kind] = KINDS[kind].handler(self._host)
+            return self._handlers[kind]
+
+
+def _by_kind(tools: Iterable[Tool]) -> dict[str, list[Tool]]:
+    groups: dict[str, list[Tool]] = {}
+    for tool in tools:
+        if tool.handler:
+            groups.setdefault(tool.handler.kind, []).append(tool)
+    return groups
+
+
+def _blamed_on_tool(error: Exception, tool: Tool) -> HandlerFailed:
+    """The failure to tell the model of. Any other error is raised, and ends the run."""
+    if not isinstance(error, ResourceError) and ((reason := shortage(error)) or isinstance(error, OSError)):
+        message = f"toolrun could not finish the call to {tool.name}, which may have had effects"
+        raise ResourceError(f"{message}: {reason or error}", HINT if reason else None) from None
+    if isinstance(error, UsageError):  # an unset variable
+        return HandlerFailed(f"could not run: {error}")
+    if isinstance(error, HandlerFailed):
+        return error
+    raise error

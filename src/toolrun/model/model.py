@@ -1,0 +1,69 @@
+"""A model at its endpoint."""
+
+import threading
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from toolrun.config.settings import Settings
+from toolrun.core.features import Feature, Features
+from toolrun.model.adaptations import COMMON_FIELDS, Adaptation
+from toolrun.model.tool_adapter import ToolAdapter
+from toolrun.model.transport import Transport
+from toolrun.model.wire import load_wire
+from toolrun.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from toolrun.model.recording.replay import Replay
+
+
+class Model:
+    """One model at one endpoint, with what has been learnt of it. Conversations on many threads share it."""
+
+    def __init__(
+        self, settings: Settings, transport: Transport, key_hint: str = "", replay: "Replay | None" = None
+    ) -> None:
+        self.replay = replay  # what the transport answers from, if that is a recording
+        self.settings, self.transport, self.key_hint = settings, transport, key_hint
+        self.wire = load_wire(settings.api)
+        self.features = features_of(settings)
+        self.truncation_reported = False
+        self._switched: set[Feature] = set()
+        self._adapter: ToolAdapter | None = None
+        self._lock = threading.Lock()
+
+    def adapter(self, toolbox: Toolbox, choice: str) -> ToolAdapter:
+        adapter = self._adapter
+        if not (
+            adapter
+            and adapter.toolbox is toolbox
+            and (adapter.features, adapter.forced) == (self.features, choice)
+        ):
+            adapter = self._adapter = ToolAdapter(toolbox, self.wire, self.features, choice)
+        return adapter
+
+    def may_switch(self, adaptation: Adaptation) -> bool:
+        is_on = adaptation.feature in self.features
+        return adaptation.feature not in self._switched and (is_on or adaptation.reversible)
+
+    def switch(self, feature: Feature) -> bool:
+        """False if another thread was first."""
+        with self._lock:
+            if feature in self._switched:
+                return False
+            self._switched.add(feature)
+            self.features ^= {feature}
+            return True
+
+    def switch_back(self, features: Iterable[Feature]) -> None:
+        """A change that did not help must not outlast the request that it was made for."""
+        with self._lock:
+            useless = self._switched.intersection(features)
+            self._switched -= useless
+            self.features ^= useless
+
+
+def features_of(settings: Settings) -> Features:
+    wire, vendor = load_wire(settings.api), settings.vendor
+    return (settings.native & wire.native).union(
+        COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
+    )

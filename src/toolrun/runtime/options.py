@@ -1,0 +1,80 @@
+"""What a caller can ask of a run: the command line's options, as plain values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from toolrun.config.layers import Layer, Layers
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
+from toolrun.core.spelling import option
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Options:
+    """None leaves a setting to the session, the environment or the configuration."""
+
+    config: str | None = None
+    profile: str | None = None
+    base_url: str | None = None
+    model: str | None = None
+    api: Literal["chat", "responses", "messages"] | None = None
+    no_stream: bool = False
+    idle_timeout: float | None = None
+    local: str | None = None
+
+    system: str | None = None
+    attach: Sequence[str] | None = None
+    output_schema: str | JsonObject | None = None  # a file, or the schema itself
+
+    tools: Sequence[str] | None = None
+    no_tools: bool = False
+    tool_choice: str | None = None
+    only: Sequence[str] | None = None
+    no_parallel: bool = False
+    bind: Mapping[str, Any] | None = None
+
+    max_turns: int | None = None
+    timeout: float | None = None
+    approve: Sequence[str] | None = None
+    yes: bool = False
+    fail_on_tool_error: bool = False
+
+    continue_: bool = False
+    resume: str | None = None
+    save: bool | None = None
+    record: str | None = None
+    replay: str | None = None
+    strict_replay: bool = False
+    verbose: bool = False
+
+    discover_tools: bool = True  # whether ./tools.d counts when no tools are named
+
+    def refuse_together(self, first: str, second: str) -> None:
+        if getattr(self, first) and getattr(self, second):
+            raise UsageError(f"{option(first)} and {option(second)} cannot go together")
+
+
+def layers_for(options: Options, restored: Layer | None = None) -> Layers:
+    """The options, over what a session has restored, the environment and the configuration file."""
+    options.refuse_together("no_tools", "tools")
+    flags = {
+        "config": options.config,
+        "profile": options.profile,
+        "base_url": options.base_url,
+        "model": options.model,
+        "api": options.api,
+        "local": options.local,
+        "stream": False if options.no_stream else None,
+        "idle_timeout": options.idle_timeout,
+        "system": options.system,
+        "tools": [] if options.no_tools else options.tools or None,
+        "only": options.only or None,
+        "bind": options.bind or None,
+        "max_turns": options.max_turns,
+        "save": options.save,
+    }
+    layers = Layers(flags, restored)
+    if not options.discover_tools:
+        layers.layers.append(Layer("the default", {"tools": []}))
+    return layers
