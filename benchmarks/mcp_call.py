@@ -18,6 +18,7 @@ from mcp import Client, StdioServerParameters
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
+from toolrun.handlers.mcp.settings import McpSettings
 from toolrun.tools.toolbox import Toolbox
 
 SERVER = """
@@ -50,10 +51,10 @@ async def bare_sdk(calls):
 def through_toolrun(calls):
     seconds = []
     secrets = Secrets(os.environ, {"API_KEY": "a-key-that-is-masked"})
-    spec = HandlerSpec("mcp", "", os.getcwd(), command=(sys.executable, "-c", SERVER))
+    spec = HandlerSpec("mcp", "", os.getcwd(), McpSettings({"mcp": [sys.executable, "-c", SERVER]}))
     arguments = json.dumps({"text": TEXT})
     with Handlers(secrets) as handlers:
-        (tool,) = handlers.resolve([Tool("server", "server", handler=spec)], print)
+        (tool,) = handlers.resolve([Tool("server", "server", handler=spec)])
         toolbox = Toolbox([tool], handlers, secrets)
         for _ in range(calls):
             start = time.perf_counter()

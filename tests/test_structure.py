@@ -3,6 +3,9 @@
 import ast
 import re
 import sys
+from collections import Counter, defaultdict
+from functools import cache
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -12,18 +15,28 @@ import toolrun as package
 from toolrun.cli.app import COMMANDS
 
 SOURCE = Path(package.__file__).parent
-# Each of these may be imported only by the parts of toolrun beside it.
+# From the inside out. A package may import only those on the lines above its own.
+LAYERS = [
+    {"core"},
+    {"yamlfile", "process"},
+    {"schema", "config"},
+    {"handlers"},
+    {"toolfile"},
+    {"tools"},
+    {"model"},
+    {"agent"},
+    {"runtime"},
+    {"workflows", "serve", "lint", "api"},
+    {"importer", "ui"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+# Each of these libraries may be imported only by the packages beside it.
 IMPORTERS = {
-    "toolrun.cli": {"cli", "__main__"},
-    "toolrun.ui": {"cli", "ui"},
-    "toolrun.workflows": {"cli", "ui", "workflows"},
-    "toolrun.lint": {"cli", "lint"},
-    "toolrun.importer": {"cli", "importer"},
-    "toolrun.agent.agent": {"cli", "workflows"},
     "typer": {"cli"},
     "rich": {"ui"},
     "prompt_toolkit": {"ui"},
-    "httpx": {"endpoint"},
+    "httpx": {"model"},
     "openai": set(),
     "anthropic": set(),
 }
@@ -42,32 +55,106 @@ HEAVY = {
 }
 
 
+@cache
+def trees():
+    """Each module's syntax, by its dotted name without `toolrun`."""
+    files = {".".join(file.relative_to(SOURCE).with_suffix("").parts): file for file in SOURCE.rglob("*.py")}
+    return {name.removesuffix(".__init__"): ast.parse(file.read_text()) for name, file in files.items()}
+
+
+@cache
 def imports():
-    for file in SOURCE.rglob("*.py"):
-        part = file.relative_to(SOURCE).with_suffix("").parts[0]
-        for node in ast.walk(ast.parse(file.read_text())):
+    """What each module imports, be it inside a function or only for types."""
+    found = {module: set() for module in trees()}
+    for module, tree in trees().items():
+        for node in ast.walk(tree):
             if isinstance(node, ast.Import):
-                yield from ((part, alias.name) for alias in node.names)
+                found[module] |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
-                yield from ((part, f"{node.module}.{alias.name}") for alias in node.names)
+                assert not node.level, f"{module} has a relative import"
+                found[module] |= {f"{node.module}.{alias.name}" for alias in node.names}
+    return found
+
+
+def own_imports():
+    def module_of(name):
+        return next((each for each in (name, name.rpartition(".")[0]) if each in trees()), "__init__")
+
+    return {
+        module: {module_of(name.removeprefix("toolrun.")) for name in names if name.startswith("toolrun.")}
+        for module, names in imports().items()
+    }
+
+
+def top(module):
+    return module.partition(".")[0]
 
 
 def test_imports_point_inwards():
+    depth = {name: number for number, layer in enumerate(LAYERS) for name in layer}
+
+    outwards = [
+        (module, other)
+        for module, others in own_imports().items()
+        for other in others
+        if top(other) != top(module) and depth[top(other)] >= depth[top(module)]
+    ]
+
+    assert outwards == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    order = TopologicalSorter(own_imports()).static_order()  # raises CycleError
+
+    assert set(order) == set(trees())
+
+
+def test_no_folders_import_each_other_in_a_circle():
+    def folder(module):
+        return module if (SOURCE / module.replace(".", "/")).is_dir() else module.rpartition(".")[0]
+
+    graph = defaultdict(set)
+    for module, others in own_imports().items():
+        here = folder(module)
+        # A package and its own parts are one thing.
+        graph[here] |= {
+            there
+            for there in map(folder, others)
+            if here and not (f"{there}.".startswith(f"{here}.") or here.startswith(f"{there}."))
+        }
+
+    assert "agent" in list(TopologicalSorter(graph).static_order())
+
+
+def test_the_libraries_of_the_edge_stay_there():
     wrong = [
-        (part, name)
-        for part, name in imports()
-        for guarded, allowed in IMPORTERS.items()
-        if f"{name}.".startswith(f"{guarded}.") and part not in allowed
+        (module, name)
+        for module, names in imports().items()
+        for name in names
+        if top(module) not in IMPORTERS.get(top(name), {top(module)})
     ]
 
     assert wrong == []
 
 
 def test_the_wire_formats_do_no_io():
-    used = {name.split(".")[name.startswith("toolrun.")] for part, name in imports() if part == "wire"}
+    wires = [module for module in trees() if module.startswith("model.wire")]
+    own = {other for module in wires for other in own_imports()[module]} - set(wires)
 
-    assert used
-    assert not used & {"endpoint", "handlers", "config", "os", "socket", "subprocess", "sys", "threading"}
+    assert {top(other) for other in own} == {"core"}
+    used = {top(name) for module in wires for name in imports()[module]}
+    assert not used & {"os", "socket", "subprocess", "sys", "threading"}
+
+
+def test_no_two_public_classes_share_a_name():
+    names = Counter(
+        node.name
+        for tree in trees().values()
+        for node in tree.body
+        if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
+    )
+
+    assert [name for name, uses in names.items() if uses > 1] == []
 
 
 @pytest.mark.parametrize(

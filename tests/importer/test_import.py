@@ -276,11 +276,16 @@ def test_mcp_servers_are_imported_without_their_secrets(toolrun):
     assert "set WEB_AUTHORIZATION" in run.stderr
     assert "query was not imported" in run.stderr
     files, env, args, web = (loaded(toolrun)[name].handler for name in ("files", "env", "args", "web"))
-    assert (files.command, files.env) == (("npx", "-y", "@scope/server-files@1.2", "/srv"), {"LEVEL": "info"})
+    assert (files.settings.command, files.env) == (
+        ("npx", "-y", "@scope/server-files@1.2", "/srv"),
+        {"LEVEL": "info"},
+    )
     assert env.env == {"API_KEY": "${API_KEY}", "DB": "${DB}", "B": "${OTHER}"}
-    assert args.command[2] == """exec 'a b' --token "${ARGS_ARG_2}" "${ARGS_ARG_3}" "${ARGS_ARG_4}\""""
+    assert (
+        args.settings.command[2] == """exec 'a b' --token "${ARGS_ARG_2}" "${ARGS_ARG_3}" "${ARGS_ARG_4}\""""
+    )
     assert list(args.env) == ["ARGS_ARG_2", "ARGS_ARG_3", "ARGS_ARG_4"]
-    assert web.headers == {"Authorization": "Bearer ${WEB_AUTHORIZATION}"}
+    assert web.settings.headers == {"Authorization": "Bearer ${WEB_AUTHORIZATION}"}
 
 
 def test_any_text_reads_back_exactly():

@@ -196,9 +196,9 @@ def test_only_a_vendors_host_is_asked_to_cache(base_url, field):
     settings = resolve(Layers({"config": os.devnull, "base_url": base_url}, environ={}))
     history, secrets = History(), Secrets({})
     history.add(Message("user", "go"))
-    offer = Model(settings, transport=None).offer(Toolbox([], Handlers(secrets), secrets), "auto")
+    adapter = Model(settings, transport=None).adapter(Toolbox([], Handlers(secrets), secrets), "auto")
 
-    body = json.loads(RequestBody(settings, offer, history, None).build("auto", True))
+    body = json.loads(RequestBody(settings, adapter, history, None).build("auto", True))
 
     assert body.keys() & {"prompt_cache_key", "cache_control"} == ({field} if field else set())
 

@@ -1,6 +1,7 @@
 import os
 import signal
 import threading
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -12,12 +13,13 @@ from toolrun.core.cancel import Cancel
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
+from toolrun.handlers.kinds import KINDS
 
 DETACHED = 'python -c \'import os, time; os.setsid(); open("detached", "w"); time.sleep(600)\''
 
 
 def tool(kind, source):
-    return Tool("t", handler=HandlerSpec(kind, source, os.getcwd()))
+    return Tool("t", handler=HandlerSpec(kind, source, os.getcwd(), KINDS[kind].settings({})))
 
 
 def test_a_timeout_keeps_the_output_and_kills_all_that_was_started(toolrun, server):
@@ -84,9 +86,8 @@ def test_a_handler_cannot_read_the_users_terminal(toolrun):
 def test_a_cancelled_call_ends_at_once_and_one_cancelled_beforehand_never_starts(tmp_path):
     cancel = Cancel()
     with Handlers(Secrets(os.environ)) as handlers:
-        running = handlers.run(
-            tool("shell", "echo up; sleep 600"), {}, cancel=cancel, on_output=lambda _: cancel.cancel()
-        )
+        caller = SimpleNamespace(show=lambda _: cancel.cancel())
+        running = handlers.run(tool("shell", "echo up; sleep 600"), {}, cancel=cancel, caller=caller)
         waiting = handlers.run(tool("shell", f"touch {tmp_path}/ran"), {}, cancel=cancel)
 
     assert (running.text, waiting.text) == ("t was cancelled\nup\n", "t was cancelled")

@@ -5,43 +5,35 @@ import json
 from support.received import APIS, Request
 from support.rendering import render
 from support.replies import Reply, Sse, call
-from toolrun.model.transport.failures import from_payload
+from toolrun.model.reply import read_reply
+from toolrun.model.transport import Response
+from toolrun.model.transport.failures import Failure
 from toolrun.model.wire import load_wire
-from toolrun.model.wire.framing import Foreign, Garbled, payloads
 from toolrun.model.wire.ids import CallIds
-from toolrun.model.wire.reader import Context, ServerError
+from toolrun.model.wire.reader import Context
 from toolrun.model.wire.request import SentCall
 
 ODD_VALUES = (None, "", "x", 0, -1.5, True, [], [None], ["x"], [{}], {}, {"type": []})
 
 
 def read(api, chunks):
-    """The reply, or None if it was cut short."""
+    """The reply, or None if toolrun takes the response for a failure."""
     context = Context(
         1, "test", CallIds(set(), 0), lambda _, name: name if name in ("note", "ping") else None
     )
-    reader = load_wire(api).reader(context)
-    streamed, found = payloads(chunks)
-    for payload in found:
-        if streamed:
-            reader.read_event(payload)
-        elif not (isinstance(payload, dict) and reader.read_whole(payload)):
-            return None
-        if reader.closed:
-            break
-    return reader.finish() if reader.ending else None
+    events = read_reply(Response(200, {}, iter(chunks)), load_wire(api).reader(context))
+    try:
+        while True:
+            next(events)
+    except StopIteration as end:
+        return end.value
+    except Failure:
+        return None
 
 
 def survives(api, chunks):
     """Read a reply and send it back, which may fail only with toolrun's own errors. True if it was whole."""
-    try:
-        reply = read(api, chunks)
-    except ServerError as error:
-        from_payload(error.payload, {})
-        return False
-    except (Foreign, Garbled):
-        return False
-    if reply:
+    if reply := read(api, chunks):
         message = reply.message
         calls = [SentCall(each.id, each.name, "{}", remote=each.remote) for each in message.calls]
         load_wire(api).assistant(message.text, calls, message.opaque.data, frozenset({"reasoning"}))

@@ -89,8 +89,7 @@ def test_every_handler_key_and_test_key_is_read(load, tmp_path):
 
     folder = tmp_path.resolve()
     assert tool.handler == HandlerSpec(
-        *("python", "a.py:run", str(folder)),
-        interpreter="uv run python",
+        *("python", "a.py:run", str(folder), tool.handler.settings),
         timeout=1.5,
         max_output=1000,
         env={"VERSION": "1.10", "DEBUG": "true", "ZIP": "0123"},
@@ -99,8 +98,8 @@ def test_every_handler_key_and_test_key_is_read(load, tmp_path):
         read_only=True,
         parallel=True,
         confirm=False,
-        returns_files=True,
     )
+    assert tool.handler.settings.interpreter == "uv run python"
     assert tool.tests == (
         ToolTest(15, {"equals": "2.50"}, args={"a": 1}, cwd=str(folder / "here"), env={"A": "b"}),
         ToolTest(16, {"called": False}, prompt="Hello"),
@@ -137,8 +136,11 @@ def test_servers_and_built_in_tools_load(load):
         """
     )
 
-    assert (local.kind, local.handler.command) == ("server", ("server", "--port", "80"))
-    assert (remote.handler.source, remote.handler.headers) == ("http://127.0.0.1:9/mcp", {"X-Key": "${K}"})
+    assert (local.kind, local.handler.settings.command) == ("server", ("server", "--port", "80"))
+    assert (remote.handler.source, remote.handler.settings.headers) == (
+        "http://127.0.0.1:9/mcp",
+        {"X-Key": "${K}"},
+    )
     assert search.definition == {"type": "web_search_20250305", "name": "web_search", "max_uses": 2}
     assert (search.name, hosted.name, hosted.kind) == ("web_search", "wiki", "builtin")
 

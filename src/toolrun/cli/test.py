@@ -18,7 +18,7 @@ from toolrun.cli.signals import time_limit
 from toolrun.core import files
 from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.messages import Usage
-from toolrun.runtime.options import layers_for
+from toolrun.runtime.layering import layers_for
 from toolrun.runtime.runtime import Runtime
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.progress import Meter

@@ -73,7 +73,7 @@ def _check_config(path: str) -> list[Diagnostic]:
 
 
 def _default_paths(options: CliOptions, config_is_broken: bool) -> list[str]:
-    from toolrun.runtime.options import layers_for
+    from toolrun.runtime.layering import layers_for
     from toolrun.runtime.toolset import tool_paths
 
     if config_is_broken:  # it names no tools, and must not keep the others from being checked

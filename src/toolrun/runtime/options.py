@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from toolrun.config.layers import Layer, Layers
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
@@ -53,28 +52,3 @@ class Options:
     def refuse_together(self, first: str, second: str) -> None:
         if getattr(self, first) and getattr(self, second):
             raise UsageError(f"{option(first)} and {option(second)} cannot go together")
-
-
-def layers_for(options: Options, restored: Layer | None = None) -> Layers:
-    """The options, over what a session has restored, the environment and the configuration file."""
-    options.refuse_together("no_tools", "tools")
-    flags = {
-        "config": options.config,
-        "profile": options.profile,
-        "base_url": options.base_url,
-        "model": options.model,
-        "api": options.api,
-        "local": options.local,
-        "stream": False if options.no_stream else None,
-        "idle_timeout": options.idle_timeout,
-        "system": options.system,
-        "tools": [] if options.no_tools else options.tools or None,
-        "only": options.only or None,
-        "bind": options.bind or None,
-        "max_turns": options.max_turns,
-        "save": options.save,
-    }
-    layers = Layers(flags, restored)
-    if not options.discover_tools:
-        layers.layers.append(Layer("the default", {"tools": []}))
-    return layers

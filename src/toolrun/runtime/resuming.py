@@ -9,7 +9,8 @@ from toolrun.core import urls
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
-from toolrun.runtime.options import Options, layers_for
+from toolrun.runtime.layering import layers_for
+from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import tool_paths
 
 _ENDPOINT = {"profile", "base_url", "api", "model", "local"}

@@ -14,7 +14,8 @@ from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.runtime.frontend import Frontend
-from toolrun.runtime.options import Options, layers_for
+from toolrun.runtime.layering import layers_for
+from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
 from toolrun.tools.run import RunContext

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import yaml
+from yaml.reader import ReaderError
 
 from toolrun.core.diagnostics import Diagnostic, Severity
 from toolrun.core.limits import MAX_FILE_BYTES, MB
@@ -55,10 +56,12 @@ class YamlFile:
                     self._numbers.append(number)
         except Fault as fault:
             builder.faults.append(fault)
+        except ReaderError as error:
+            self.diagnostics.append(self._bad_character(error))
         except yaml.YAMLError as error:
             from toolrun.yamlfile.syntax import explain
 
-            self.diagnostics.append(explain(error, self))
+            self.diagnostics.append(self.at(*explain(error, self.lines)))
         for found in builder.faults:
             self.diagnostics.append(self._between(found.start, found.end, found.message, found.rule, "error"))
 
@@ -139,6 +142,14 @@ class YamlFile:
                     own.setdefault(name.value, (name, node))
             self._members_by_node[id(mapping)] = merged | own
         return self._members_by_node[id(mapping)]
+
+    def _bad_character(self, error: ReaderError) -> Diagnostic:
+        before = split_lines(self.decode(self.data[: error.position]))
+        if "control" in error.reason and error.character:
+            message = f"YAML does not allow the control character U+{error.character:04X}; delete it"
+        else:
+            message = "this file is not UTF-8 text; save it as UTF-8"
+        return Diagnostic(self.path, len(before), len(before[-1]) + 1, "error", message, "encoding")
 
     def _between(self, start: Any, end: Any, message: str, rule: str, severity: Severity) -> Diagnostic:
         width = end.column - start.column if end.line == start.line else MAX_FILE_BYTES

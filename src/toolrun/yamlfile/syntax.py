@@ -3,10 +3,6 @@
 import re
 from typing import Any
 
-from yaml.reader import ReaderError
-
-from toolrun.core.diagnostics import Diagnostic
-from toolrun.yamlfile import YamlFile, split_lines
 from toolrun.yamlfile.values import TOO_DEEP
 
 _QUOTE = "put the whole value in single quotes, or in a block under |"
@@ -14,22 +10,12 @@ _KEY = r"""\s*(?:- +)*[^\s#'"\[{][^:]*: +"""
 _ODD_SPACE = "[\u00a0\u2000-\u200b\u202f\u3000]"
 
 
-def explain(error: Any, file: YamlFile) -> Diagnostic:
-    if isinstance(error, ReaderError):
-        return _encoding(error, file)
+def explain(error: Any, lines: list[str]) -> tuple[int, int, str, str]:
+    """The line and the column, from 1, the message and the rule."""
     if "nesting" in error.problem:  # the scanner looks ahead, and has a limit of its own
-        return file.at(error.problem_mark.line + 1, 1, TOO_DEEP, "limit")
-    line, column, message = _cause(error, file.lines)
-    return file.at(line + 1, column + 1, message, "yaml-syntax")
-
-
-def _encoding(error: ReaderError, file: YamlFile) -> Diagnostic:
-    before = split_lines(file.decode(file.data[: error.position]))
-    if "control" in error.reason and error.character:
-        message = f"YAML does not allow the control character U+{error.character:04X}; delete it"
-    else:
-        message = "this file is not UTF-8 text; save it as UTF-8"
-    return Diagnostic(file.path, len(before), len(before[-1]) + 1, "error", message, "encoding")
+        return error.problem_mark.line + 1, 1, TOO_DEEP, "limit"
+    line, column, message = _cause(error, lines)
+    return line + 1, column + 1, message, "yaml-syntax"
 
 
 def _cause(error: Any, lines: list[str]) -> tuple[int, int, str]:

@@ -30,7 +30,7 @@ class Check(NamedTuple):
 
 
 class Prober:
-    """The sender of the probes. `connect` gives a fresh model for which the endpoint is said to have these `native` entries."""
+    """The sender of the probes. `connect` gives a fresh model with the given `native` entries."""
 
     def __init__(self, connect: Callable[[Features], Model], secrets: Secrets, native: Features) -> None:
         self.native = native  # as far as the probes bear it out
