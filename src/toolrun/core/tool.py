@@ -28,6 +28,14 @@ class KindSettings:
         return ()
 
 
+class Allow(NamedTuple):
+    """What a confined handler may do, beyond what every one may. Paths are as they were written."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    network: bool = False
+
+
 class HandlerSpec(NamedTuple):
     """A `handler:` block. `${NAME}` in `env` is expanded only when it is used."""
 
@@ -43,6 +51,7 @@ class HandlerSpec(NamedTuple):
     read_only: bool = False
     parallel: bool = False
     confirm: bool | None = None  # None is no, unless the kind has a default of its own
+    allow: Allow | None = None  # None is unconfined
 
 
 class Grammar(NamedTuple):

@@ -20,7 +20,7 @@ def file_schema() -> JsonObject:
             "custom": _callable("custom", fileformat.CUSTOM),
             "namespace": _mapping(fileformat.NAMESPACE, tools={"items": _ref("tool")}),
             "builtin": _mapping(fileformat.BUILTIN) | {"additionalProperties": True, "not": _has("handler")},
-            "handler": _mapping(fileformat.HANDLER),
+            "handler": _mapping(fileformat.HANDLER, allow=_mapping(fileformat.ALLOW)),
             "format": _mapping(fileformat.FORMAT, grammar=_mapping(fileformat.GRAMMAR)),
             "test": _mapping(fileformat.TEST)
             | _branch(_has("prompt"), _expects(fileformat.EXPECT_CALL), _expects(fileformat.EXPECT_RESULT)),

@@ -79,6 +79,12 @@ HANDLER: Keys = {
     "read_only": Key(FLAG, "It changes nothing, so it may run early and beside other such calls."),
     "parallel": Key(FLAG, "It changes things, but may run beside other parallel calls."),
     "confirm": Key(FLAG, "Each call needs approval."),
+    "allow": Key(MAPPING, "Confine the handler to these rights. {} is the tightest."),
+}
+ALLOW: Keys = {
+    "read": Key(TEXTS, "Paths in the home folder that it may read."),
+    "write": Key(TEXTS, "Paths that it may change. . is its working folder."),
+    "network": Key(FLAG, "Whether it may connect anywhere."),
 }
 TEST: Keys = {
     "args": Key(MAPPING, "Run the handler with these arguments, and no model."),
@@ -102,6 +108,7 @@ EXPECT_CALL: Keys = {
 _HOMES: tuple[tuple[Keys | tuple[str, ...], str], ...] = (
     (HANDLER, 'under "handler"'),
     (("properties", "required", "additionalProperties", "$defs"), 'under "parameters"'),
+    (ALLOW, 'under "allow", in "handler"'),
     (GRAMMAR, 'under "format"'),
     (EXPECT_RESULT, 'under "expect", in a test with "args"'),
     (("called",), 'under "expect", in a test with "prompt"'),

@@ -1,12 +1,13 @@
 """Reading the parts of a tool: `parameters`, `format`, `handler` and `tests`."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
-from toolrun.core.tool import NO_PARAMETERS, Grammar, HandlerSpec, ToolTest
+from toolrun.core.tool import NO_PARAMETERS, Allow, Grammar, HandlerSpec, ToolTest
 from toolrun.handlers.base import BadSetting
 from toolrun.handlers.kinds import KINDS
 from toolrun.toolfile import fileformat
@@ -93,7 +94,7 @@ def grammar(raw: JsonObject, place: Place) -> Grammar | None:
 
 def defaults(raw: JsonObject, place: Place) -> JsonObject:
     """A namespace's `handler`, when it only gives settings to the members."""
-    values = read_keys(raw, fileformat.HANDLER, place)
+    values = _handler_keys(raw, place)
     for key in values.keys() & {*KINDS, "headers"}:
         place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
     return values
@@ -102,7 +103,7 @@ def defaults(raw: JsonObject, place: Place) -> JsonObject:
 def handler(
     raw: JsonObject, inherited: JsonObject, place: Place, folder: str, *, for_namespace: bool
 ) -> HandlerSpec | None:
-    values = read_keys(raw, fileformat.HANDLER, place)
+    values = _handler_keys(raw, place)
     chosen = [key for key in raw if key in KINDS]
     if not chosen:
         if raw.keys() <= fileformat.HANDLER.keys():  # otherwise a misspelt key has been reported
@@ -120,6 +121,19 @@ def handler(
     source = values[kind.name] if isinstance(values[kind.name], str) else ""
     common = {key: value for key, value in _converted(merged, folder).items() if key in HandlerSpec._fields}
     return HandlerSpec(kind.name, source, folder, settings, **common)
+
+
+def _handler_keys(raw: JsonObject, place: Place) -> JsonObject:
+    values = read_keys(raw, fileformat.HANDLER, place)
+    if "allow" in values:
+        rights = read_keys(values["allow"], fileformat.ALLOW, place.at("allow"))
+        read, write = (rights.get(key, ()) for key in ("read", "write"))
+        values["allow"] = Allow(_as_tuple(read), _as_tuple(write), rights.get("network", False))
+    return values
+
+
+def _as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
+    return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
 def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) -> None:
