@@ -8,6 +8,7 @@ parameters:
   required: [path, content]
 handler:
   python: file_tools.py:create_file
+  preview: file_previews.py:create_file
   confirm: true
 tests:
   - args: {path: shopping.txt, content: nothing}

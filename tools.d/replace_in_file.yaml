@@ -13,6 +13,7 @@ parameters:
   required: [path, old, new]
 handler:
   python: file_tools.py:replace_in_file
+  preview: file_previews.py:replace_in_file
   confirm: true
 tests:
   - args: {path: shopping.txt, old: caviar, new: beans}

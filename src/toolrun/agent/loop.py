@@ -64,7 +64,10 @@ class Loop:
         with self._scheduler(0, choice) as scheduler:
             for call in (held := self._history.open_calls):
                 yield CallStarted(0, call.id, call.name)
-            yield from scheduler.run(held)
+            try:
+                yield from scheduler.run(held)
+            finally:
+                self._run.approvals.call_ids.clear()
 
     def _turn(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
         yield TurnStarted(turn)
@@ -83,6 +86,4 @@ class Loop:
 
     def _scheduler(self, turn: int, choice: str) -> CallScheduler:
         checker = CallChecker(self._executor, self._client, self._history, choice)
-        return CallScheduler(
-            turn, checker, self._executor, self._history, self._run.cancel, self._options.parallel
-        )
+        return CallScheduler(turn, checker, self._executor, self._history, self._run, self._options.parallel)

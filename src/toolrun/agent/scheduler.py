@@ -20,6 +20,7 @@ from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
 from toolrun.model.wire.reader import Reply, join
 from toolrun.tools.executor import CheckedCall, Executor, result_event
+from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused
 
 MAX_TOGETHER = 16
@@ -48,11 +49,12 @@ class CallScheduler:
         checker: CallChecker,
         executor: Executor,
         history: History,
-        cancel: Cancel,
+        run: RunContext,
         parallel: bool,
     ) -> None:
         self._turn, self._checker, self._executor, self._history = turn, checker, executor, history
-        self._cancel, self._capacity = cancel, MAX_TOGETHER if parallel else 1
+        self._run, self._cancel = run, run.cancel
+        self._capacity = MAX_TOGETHER if parallel else 1
         self._running: dict[str, _RunningCall] = {}
         # From the calls' threads: an event, or None when the call has ended.
         self._news: SimpleQueue[tuple[_RunningCall | None, Event | None]] = SimpleQueue()
@@ -111,14 +113,14 @@ class CallScheduler:
         for call in (call for call in calls if call.id not in early):
             if isinstance(checked := self._checker.check(call), Result):
                 yield from self._refuse(call, checked)
-            elif not unapproved:
+            elif not unapproved or call.id in self._run.approvals.call_ids:
                 try:
                     yield from self._admit(checked)
                 except Refused as refusal:
-                    self._denied = True
+                    self._denied |= refusal.reason is Reason.DENIED
                     yield from self._refuse(call, self._executor.refused(call, refusal))
                 except ApprovalNeeded as error:
-                    unapproved = error
+                    unapproved = unapproved or error
         yield from self._wait(until=0)
         if unapproved:
             cause = f"nobody could be asked to approve {unapproved.tool}."
@@ -132,8 +134,7 @@ class CallScheduler:
         yield self._ready(checked)
         joins = checked.lane and all(each.checked.lane == checked.lane for each in self._running.values())
         yield from self._wait(self._capacity - 1 if joins and not self._executor.must_ask(checked) else 0)
-        self._executor.approve(checked)
-        yield self._start(checked)
+        yield self._start(self._executor.approve(checked))
 
     def _early(self, started: CallStarted, text: str) -> CheckedCall | None:
         is_full = sum(not each.future.done() for each in self._running.values()) >= self._capacity
@@ -141,7 +142,9 @@ class CallScheduler:
             return None
         arguments = json.dumps({"input": text}, ensure_ascii=False) if started.freeform else text
         checked = self._checker.check(Call(started.id, started.name, arguments))
-        return None if isinstance(checked, Result) or self._executor.must_ask(checked) else checked
+        if isinstance(checked, Result) or self._executor.must_ask(checked):
+            return None
+        return self._executor.approve(checked)
 
     def _keep_early(self, calls: Sequence[Call]) -> set[str]:
         """The ids of the calls that started early, and with what the whole reply turned out to say."""

@@ -11,10 +11,10 @@ from toolrun.api.keywords import Approver, Keywords, Path, as_list, options_from
 from toolrun.core import attachments
 from toolrun.core.errors import ToolrunError, UsageError
 from toolrun.core.events import CallRunning, Event, Finished, Notice, TurnStarted
-from toolrun.core.messages import JsonObject, Message
+from toolrun.core.messages import Message
 from toolrun.runtime.conversation import Conversation
 from toolrun.runtime.frontend import Frontend
-from toolrun.tools.approval import Answer
+from toolrun.tools.approval import Answer, Question
 from toolrun.tools.run import RunContext
 
 _log = logging.getLogger("toolrun")
@@ -131,11 +131,12 @@ class _LoggingFrontend(Frontend):
     def show_traffic(self, text: str) -> None:
         _log.debug("%s", text)
 
-    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
-        if not self._approve:
+    def ask_approval(self, question: Question) -> Answer | None:
+        if not self._approve or question.no_sandbox:
             return None
         # Only True: a coroutine or a reason for refusing would be truthy too.
-        return Answer("yes" if self._approve(name, deepcopy(arguments)) is True else "no")
+        approved = self._approve(question.name, deepcopy(question.arguments)) is True
+        return Answer("yes" if approved else "no", by="function")
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class Keywords(TypedDict, total=False):
     max_turns: int | None
     timeout: float | None
     approve: Sequence[str] | Approver | None
+    approve_call: Sequence[str] | None
     yes: bool
     fail_on_tool_error: bool
     continue_: bool
@@ -45,7 +46,7 @@ class Keywords(TypedDict, total=False):
     verbose: bool
 
 
-_LISTS = ("attach", "tools", "only", "approve")
+_LISTS = ("attach", "tools", "only", "approve", "approve_call")
 _COUNTS = ("max_turns",)
 _AMOUNTS = ("idle_timeout", "timeout")
 

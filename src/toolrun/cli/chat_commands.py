@@ -17,11 +17,13 @@ from toolrun.core.names import MODES, matches
 from toolrun.core.words import count
 from toolrun.runtime.toolset import tool_paths
 from toolrun.ui.summary import shorten, tokens
+from toolrun.ui.text import visible
 
 _HELP = {
     "/help": "This list.",
     "/tools [on|off NAME...]": "List the tools, or switch some by name or glob.",
     "/choice [CHOICE]": "Set the tool choice: auto, required, none or a name.",
+    "/approvals [revoke N|all]": "List what runs unasked, or take some of it back.",
     "/reload": "Read the tool files again.",
     "/model [NAME]": "Show or switch the model.",
     "/profile [NAME]": "List the profiles, or switch to one.",
@@ -72,6 +74,7 @@ class Commands:
         after = {
             "/tools": ["on", "off", *tools],
             "/choice": [*MODES, *tools],
+            "/approvals": ["revoke", "all"],
             "/profile": list(self._conversation.runtime.layers.config.profiles),
         }
         return after.get(command, () if command in self.names else tools)
@@ -116,6 +119,21 @@ class Commands:
         if text:
             self._runner.change(options=self._runner.options._replace(choice=text))
         say(f"tool choice: {self._runner.options.choice}")
+
+    def _approvals(self, text: str) -> None:
+        approvals = self._conversation.runtime.run.approvals
+        grants = {str(number): grant for number, grant in enumerate(approvals.grants(), 1)}
+        verb, _, which = text.partition(" ")
+        if not text:
+            lines = [f"{number}  {visible(str(grant))}" for number, grant in grants.items()]
+            say("\n".join(lines) or "nothing is approved in advance")
+            return
+        numbers = list(grants) if which.strip() == "all" else which.replace(",", " ").split()
+        if verb != "revoke" or not which or not grants.keys() >= set(numbers):
+            raise UsageError("say which to revoke, by its number in /approvals", "as in /approvals revoke 1")
+        for number in dict.fromkeys(numbers):
+            approvals.revoke(grants[number])
+            say(f"revoked: {visible(str(grants[number]))}")
 
     def _reload(self) -> None:
         self._conversation.reload_tools()
@@ -213,4 +231,4 @@ def _paths(text: str) -> list[str]:
 
 def _columns(rows: dict[str, str]) -> str:
     narrow = shutil.get_terminal_size().columns < 80
-    return "\n".join(f"{name}\n    {text}" if narrow else f"{name:25}{text}" for name, text in rows.items())
+    return "\n".join(f"{name}\n    {text}" if narrow else f"{name:27}{text}" for name, text in rows.items())

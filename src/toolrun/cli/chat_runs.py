@@ -66,7 +66,7 @@ class Chat:
         return self.conversation.view(show_answer=not self.options.output_schema)
 
     def _may_go_on(self) -> bool:
-        from toolrun.ui.approval import confirm
+        from toolrun.ui.questions import confirm
 
         turns = self.conversation.runner.options.max_turns
         return self.interactive and bool(confirm(f"The turn limit of {turns} is reached. Go on?"))

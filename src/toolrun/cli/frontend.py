@@ -3,10 +3,9 @@
 import os
 
 from toolrun.core.diagnostics import escaped
-from toolrun.core.messages import JsonObject
 from toolrun.core.words import count
 from toolrun.runtime.frontend import Frontend
-from toolrun.tools.approval import Answer
+from toolrun.tools.approval import Answer, Question
 from toolrun.ui.view import View
 
 
@@ -27,13 +26,15 @@ class TerminalFrontend(Frontend):
     def show_traffic(self, text: str) -> None:
         self.view.log(text)
 
-    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
-        return self.view.ask(name, arguments)
+    def ask_approval(self, question: Question) -> Answer | None:
+        from toolrun.ui.questions import has_terminal
+
+        return self.view.ask(question, question.preview()) if has_terminal() else None
 
     def ask_trust(self, folder: str) -> bool | None:
         from toolrun.toolfile.inventory import folder_inventory
-        from toolrun.ui.approval import confirm
         from toolrun.ui.inventory import inventory_lines
+        from toolrun.ui.questions import confirm
 
         heading = f"{escaped(os.path.realpath(folder))} holds tools that a model could run as you."
         return confirm("Trust this folder?", [heading, *inventory_lines(folder_inventory(folder))])
@@ -45,5 +46,5 @@ class TerminalFrontend(Frontend):
 class UnattendedFrontend(TerminalFrontend):
     """For commands that must not stop to ask about a call."""
 
-    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
+    def ask_approval(self, question: Question) -> Answer | None:
         return None

@@ -18,7 +18,7 @@ ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_
 PROMPT = ("system", "attach", "output_schema", "no_stdin")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
 CONTROL = ("max_turns", "timeout", "approve", "yes", "fail_on_tool_error")
-SESSIONS = ("continue_", "resume", "no_save", "record", "replay", "strict_replay")
+SESSIONS = ("continue_", "resume", "approve_call", "no_save", "record", "replay", "strict_replay")
 OUTPUT = ("json", "events", "quiet", "verbose")
 # For commands that read tool files and ask no model.
 TOOL_FILES = ("config", "profile", "tools", "only", "bind")
@@ -132,9 +132,9 @@ _FLAGS: dict[str, Any] = {
         list[str] | None,
         _control(
             "--approve",
-            metavar="NAME",
+            metavar="RULE",
             autocompletion=tool_names,
-            help="Run these tools without asking. A glob; repeats.",
+            help="Run these unasked: NAME, or 'NAME(param=glob)'. Repeats.",
         ),
     ],
     "yes": Annotated[bool, _control("-y", "--yes", help="Run every tool without asking.")],
@@ -147,6 +147,10 @@ _FLAGS: dict[str, Any] = {
     "resume": Annotated[
         str | None,
         _sessions("--resume", metavar="ID", autocompletion=session_ids, help="Continue that session."),
+    ],
+    "approve_call": Annotated[
+        list[str] | None,
+        _sessions("--approve-call", metavar="ID", help="On resuming, run this held call. Repeats."),
     ],
     "no_save": Annotated[bool, _sessions("--no-save", help="Do not save the conversation.")],
     "record": Annotated[

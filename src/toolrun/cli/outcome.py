@@ -4,8 +4,9 @@ import json
 
 from toolrun.cli.options import CliOptions
 from toolrun.cli.output import print_json, print_line, print_text, report_failure
-from toolrun.core.errors import ExitCode
+from toolrun.core.errors import ApprovalNeeded, ExitCode
 from toolrun.core.events import Event, Finished
+from toolrun.core.spelling import option
 from toolrun.ui import jsonl
 from toolrun.ui.view import View
 
@@ -32,8 +33,10 @@ def print_answer(finished: Finished, options: CliOptions, view: View) -> None:
 
 
 def _hint(finished: Finished) -> str | None:
-    if finished.exit_code == ExitCode.APPROVAL and finished.session:
-        return (
-            f"{finished.hint}; to go on from here, put -n --resume {finished.session} in place of the prompt"
-        )
-    return finished.hint
+    if not (isinstance(held := finished.failure, ApprovalNeeded) and finished.session):
+        return finished.hint
+    resume = f"-n --resume {finished.session}"
+    if not held.call_id:
+        return f"{held.hint}; to go on from here, put {resume} in place of the prompt"
+    one = f"{resume} {option('approve_call', held.call_id)}"
+    return f"to run just this call, put {one} in place of the prompt\nhint: for all such calls, {held.hint}"

@@ -122,7 +122,7 @@ def _seconds(age: str) -> float:
 
 
 def _confirmed(chosen: list[SessionInfo]) -> bool:
-    from toolrun.ui.approval import confirm
+    from toolrun.ui.questions import confirm
 
     what = count(len(chosen), "session")
     say(_table(chosen[:_LISTED]) + (f"\n… and {len(chosen) - _LISTED:,} more" if chosen[_LISTED:] else ""))

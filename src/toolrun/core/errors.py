@@ -68,12 +68,13 @@ class ContextOverflow(Incomplete):
 
 
 class ApprovalNeeded(ToolrunError):
+    """A call that must wait, because there is nobody to ask. `call_id` is set if that id can approve it."""
+
     exit_code = ExitCode.APPROVAL
 
-    def __init__(self, tool: str) -> None:
-        message = f"{tool} needs approval, and there is no terminal to ask on"
-        super().__init__(message, f"allow it with {option('approve', tool)}")
-        self.tool = tool
+    def __init__(self, tool: str, message: str, hint: str, call_id: str | None = None) -> None:
+        super().__init__(message, hint)
+        self.tool, self.call_id = tool, call_id
 
 
 class HandlerFailed(Exception):

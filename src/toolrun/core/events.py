@@ -98,6 +98,8 @@ class CallResult(_Call):
     withheld: tuple[str, ...] = ()  # secret variables that a failed handler may have missed
     reason: Reason | None = None  # why it did not succeed, if toolrun ran or refused it
     detail: str = ""  # of a failure: its cause and the handler's output, for a person
+    approved_by: str | None = None
+    confined: bool = False
 
 
 @dataclass(frozen=True)

@@ -70,11 +70,13 @@ class Result(NamedTuple):
     text: str  # for the model: masked, cut and never empty
     attachments: tuple[Attachment, ...] = ()
     loaded: tuple[str, ...] = ()  # deferred tools that join the tool list because of this call
+    seconds: float = 0.0
+    approved_by: str | None = None  # if it needed approval: "user", "rule NAME"...
+    confined: bool = False  # it ran in the sandbox
     # A session does not keep the rest.
     output: str | None = None  # the part of `text` that a handler wrote, if one ran
     reason: Reason | None = None
     cause: str = ""  # of a failure, without the words that only repeat the status
-    seconds: float = 0.0
     truncated: bool = False  # the output was cut to `max_output`
     withheld: tuple[str, ...] = ()  # secret variables that a failed handler may have missed
 

@@ -27,6 +27,9 @@ class KindSettings:
         """The files of code that the handler names. They need not exist."""
         return ()
 
+    def for_preview(self) -> "KindSettings":
+        return self
+
 
 class Allow(NamedTuple):
     """What a confined handler may do, beyond what every one may. Paths are as they were written."""
@@ -52,6 +55,13 @@ class HandlerSpec(NamedTuple):
     parallel: bool = False
     confirm: bool | None = None  # None is no, unless the kind has a default of its own
     allow: Allow | None = None  # None is unconfined
+    preview: str = ""  # in the form of `source`
+
+    def for_preview(self) -> "HandlerSpec":
+        """The handler that shows what this one would do: it has the same rights, but for writing."""
+        allow = self.allow and self.allow._replace(read=self.allow.read + self.allow.write, write=())
+        settings = self.settings.for_preview()
+        return self._replace(source=self.preview, preview="", settings=settings, allow=allow, read_only=True)
 
 
 class Grammar(NamedTuple):

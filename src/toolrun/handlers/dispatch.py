@@ -58,6 +58,9 @@ class Handlers:
             if tool.handler and tool.handler.env:
                 own_variables(tool, tool.handler, self._host.secrets)
 
+    def cannot_confine(self, tool: Tool) -> str | None:
+        return "there is no sandbox" if tool.handler and tool.handler.allow else None
+
     def warm(self, tools: Iterable[Tool]) -> None:
         """Get ready now, so that the first call need not wait."""
         for kind, of_kind in _by_kind(tools).items():

@@ -47,6 +47,9 @@ class ShellSettings(KindSettings):
     def code_files(self, spec: HandlerSpec) -> Iterable[str]:
         return scripts_among(re.findall(r"[\w./~-]+", spec.source), spec)
 
+    def for_preview(self) -> KindSettings:
+        return ShellSettings({})  # what a preview prints is text
+
 
 class ShellHandler(Handler):
     def __init__(self, host: Host) -> None:
@@ -98,6 +101,7 @@ KIND = HandlerKind(
     },
     ShellSettings,
     ShellHandler,
+    runs_code=True,
 )
 
 

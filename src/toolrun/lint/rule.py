@@ -77,7 +77,8 @@ def on_script(name: str) -> Callable[[Callable[[Subject, Script], Findings]], Li
     def register(check: Callable[[Subject, Script], Findings]) -> LintRule[Subject]:
         @wraps(check)
         def check_tool(subject: Subject) -> Findings:
-            return check(subject, subject.script) if subject.script else iter(())
+            for program in subject.programs:
+                yield from check(program, program.script) if program.script else ()
 
         return on_tool(name)(check_tool)
 

@@ -22,6 +22,7 @@ class Project:
         self.targets = targets
         allowance = Allowance()
         self.subjects = [Subject(entry, targets, allowance) for entry in entries]
+        self.programs = [program for subject in self.subjects for program in subject.programs]
 
 
 class Node(NamedTuple):
@@ -52,6 +53,7 @@ class Subject:
         self.tool = entry.tool
         self.targets = targets
         self.properties: JsonObject = self.tool.parameters.get("properties", {})
+        self.is_preview = False
         self.nodes: list[Node] = []
         if entry.schema:
             self._collect(Node(self.tool.parameters, (), None, None, self))
@@ -62,7 +64,19 @@ class Subject:
             self._collect(Node(child, node.path + steps, str(steps[0]), node, self))
 
     def handler_at(self, *steps: str | int) -> Place:
+        if self.is_preview and self.tool.handler and steps == (self.tool.handler.kind,):
+            steps = ("preview",)
         return self.entry.place.at("handler", *steps)
+
+    @property
+    def programs(self) -> list["Subject"]:
+        """This tool and, if it has a preview, the same tool with that as its handler."""
+        if not (self.tool.handler and self.tool.handler.preview):
+            return [self]
+        entry = self.entry._replace(tool=self.tool._replace(handler=self.tool.handler.for_preview()))
+        preview = Subject(entry, self.targets, self._allowance)
+        preview.is_preview = True
+        return [self, preview]
 
     @cached_property
     def settings(self) -> list[tuple[Place, str]]:

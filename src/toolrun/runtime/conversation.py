@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any, Self
 
@@ -36,9 +37,11 @@ class Conversation:
                 frontend.warn(
                     f"the session was started in {self.resumed.cwd}; its tools now run in this folder"
                 )
+            self._check_approved_calls(options.approve_call or ())
             layers = resumed_layers(self._kept, options)
             self.session.saving &= layers.get("save", True)
             self.runtime = stack.enter_context(Runtime(options, frontend, deadline, layers))
+            self.runtime.run.approvals.call_ids.update(options.approve_call or ())
             self.runner = self.runtime.open_runner()
             self.runner.history = self.session.history
             toolbox = self.runner.toolbox
@@ -79,7 +82,21 @@ class Conversation:
         self.session.saving = self.runtime.layers.get("save", True)
         self.runner.history = self.session.history
 
+    def _check_approved_calls(self, ids: Iterable[str]) -> None:
+        held = {call.id: call.name for call in self.session.history.held_calls}
+        for unknown in set(ids) - held.keys():
+            waiting = ", ".join(f"{call_id} ({name})" for call_id, name in held.items())
+            how = (
+                f"these wait: {waiting}"
+                if held
+                else f"name a session that holds one, with {option('resume')}"
+            )
+            raise UsageError(f'no call with the id "{unknown}" waits for approval', how)
+
     def _check_held_calls(self, names: str, prompt: Message | None) -> None:
+        if prompt and self.runtime.run.approvals.call_ids:
+            message = f"a new prompt would drop the call that {option('approve_call')} names"
+            raise UsageError(message, "resume with no prompt")
         if prompt:
             self._frontend.warn(f"there is a new prompt, so what waited for approval is not run: {names}")
         elif self.resumed and self.resumed.cwd != os.getcwd():

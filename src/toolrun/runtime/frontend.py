@@ -1,7 +1,6 @@
 """How the runtime reaches whoever uses it."""
 
-from toolrun.core.messages import JsonObject
-from toolrun.tools.approval import Answer
+from toolrun.tools.approval import Answer, Question
 
 
 class Frontend:
@@ -16,7 +15,7 @@ class Frontend:
     def show_traffic(self, text: str) -> None:
         """Show part of a request or a reply, under the `verbose` option."""
 
-    def ask_approval(self, name: str, arguments: JsonObject) -> Answer | None:
+    def ask_approval(self, question: Question) -> Answer | None:
         """None if there is nobody to ask."""
         return None
 

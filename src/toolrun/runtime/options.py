@@ -36,6 +36,7 @@ class Options:
     max_turns: int | None = None
     timeout: float | None = None
     approve: Sequence[str] | None = None
+    approve_call: Sequence[str] | None = None
     yes: bool = False
     fail_on_tool_error: bool = False
 

@@ -18,6 +18,7 @@ from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
+from toolrun.tools.rules import Rule, parse_rule
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
@@ -40,9 +41,8 @@ class Runtime(ExitStack):
         self.options, self.frontend, self.deadline = options, frontend, deadline
         self.layers = layers or layers_for(options)
         self.secrets = Secrets(os.environ, key_variables(self.layers))
-        self.run = RunContext(
-            Approvals(["*"] if options.yes else options.approve or (), frontend.ask_approval)
-        )
+        self._rules = [parse_rule(text) for text in options.approve or ()]
+        self.run = RunContext(Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval))
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> Any:
         if isinstance(error, KeyboardInterrupt):
@@ -91,16 +91,8 @@ class Runtime(ExitStack):
 
     def check_approvals(self, toolbox: Toolbox) -> None:
         """Raise UsageError for an approval that fits no tool."""
-        # What a provider's MCP server offers is unknown here, so any name under its label may match.
-        labels = [
-            tool.name
-            for tool in toolbox.tools.values()
-            if tool.definition and tool.definition["type"] == "mcp"
-        ]
-        patterns = [
-            pattern for pattern in self.options.approve or () if pattern.partition(".")[0] not in labels
-        ]
-        toolbox.require_matches(option("approve"), patterns)
+        for rule in self._rules:
+            toolbox.require_fit(option("approve"), rule)
 
     def _toolbox(self, tools: list[Tool], needed: str | None) -> Toolbox:
         handlers = Handlers(self.secrets, self.frontend.warn)

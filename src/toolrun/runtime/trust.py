@@ -9,7 +9,7 @@ from toolrun.core import files
 from toolrun.core.errors import UsageError
 from toolrun.core.folders import cache_folder, config_folder, data_folder
 from toolrun.core.spelling import option
-from toolrun.core.tool import Tool
+from toolrun.core.tool import HandlerSpec, Tool
 
 
 class TrustList:
@@ -67,12 +67,18 @@ def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str,
         ):
             folders.add(parent)
             found.add(os.path.realpath(parent))
-        for path in (tool.path, *(tool.handler.settings.code_files(tool.handler) if tool.handler else ())):
+        for path in (tool.path, *_code_files(tool.handler)):
             if os.path.islink(path) or os.path.dirname(os.path.abspath(path)) not in found:
                 found.add(os.path.realpath(path))
     return tuple(
         sorted(path for path in found if path == "/" or not _is_covered(os.path.dirname(path), found))
     )
+
+
+def _code_files(spec: HandlerSpec | None) -> Iterator[str]:
+    if spec:
+        yield from spec.settings.code_files(spec)
+        yield from _code_files(spec.for_preview() if spec.preview else None)
 
 
 def is_inside(path: str, folder: str) -> bool:

@@ -92,10 +92,8 @@ class _Service:
         def work() -> Result:
             try:
                 return self._executor.execute(call._replace(name=tool.name), tool, cancel=cancel)[0]
-            except ApprovalNeeded:
-                how = (
-                    f"it needs approval, which the user gives by starting toolrun with --approve {tool.name}"
-                )
+            except ApprovalNeeded as error:
+                how = f"{error.message}. When starting toolrun, the user can {error.hint}"
                 return not_run(Reason.NOBODY_TO_ASK, how, call.name)
 
         assert tool.handler

@@ -79,6 +79,7 @@ HANDLER: Keys = {
     "read_only": Key(FLAG, "It changes nothing, so it may run early and beside other such calls."),
     "parallel": Key(FLAG, "It changes things, but may run beside other parallel calls."),
     "confirm": Key(FLAG, "Each call needs approval."),
+    "preview": Key(TEXT, "A script or function that shows what a call would do, for whoever approves it."),
     "allow": Key(MAPPING, "Confine the handler to these rights. {} is the tightest."),
 }
 ALLOW: Keys = {

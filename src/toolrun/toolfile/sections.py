@@ -95,7 +95,7 @@ def grammar(raw: JsonObject, place: Place) -> Grammar | None:
 def defaults(raw: JsonObject, place: Place) -> JsonObject:
     """A namespace's `handler`, when it only gives settings to the members."""
     values = _handler_keys(raw, place)
-    for key in values.keys() & {*KINDS, "headers"}:
+    for key in values.keys() & {*KINDS, "headers", "preview"}:
         place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
     return values
 
@@ -145,6 +145,8 @@ def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) ->
         raise BadSetting(kind.name, f'"{kind.name}" is empty')
     if kind.lists_members and not for_namespace:
         raise BadSetting(kind.name, kind.lists_members)
+    if "preview" in values and not kind.runs_code:
+        raise BadSetting("preview", f'a preview is a script or a function, so "{kind.name}" cannot have one')
     for other in KINDS.values():
         for key in values.keys() & (other.exclusive.keys() - kind.keys.keys()):
             raise BadSetting(key, other.exclusive[key])

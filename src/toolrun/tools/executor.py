@@ -17,7 +17,9 @@ from toolrun.core.events import CallOutput, CallReady, CallResult, CallRunning, 
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Reason, Result, not_run
+from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
+from toolrun.tools.approval import Answer, Question
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused, Toolbox
 
@@ -30,6 +32,11 @@ class CheckedCall(NamedTuple):
     call: Call
     tool: Tool
     arguments: JsonObject
+    approved_by: str | None = None
+
+    @property
+    def needs_approval(self) -> bool:
+        return self.call.remote or bool(self.tool.handler and self.tool.handler.confirm)
 
     @property
     def read_only(self) -> bool:
@@ -68,7 +75,7 @@ class Executor:
         try:
             checked = self.check(call, tool)
             listener(CallReady(turn, call.id, call.name, checked.arguments))
-            self.approve(checked)
+            checked = self.approve(checked)
         except Refused as refusal:
             result = self.refused(call, refusal)
             return result, result_event(turn, call, result)
@@ -88,21 +95,31 @@ class Executor:
 
     def must_ask(self, checked: CheckedCall) -> bool:
         """Whether `approve` would have to ask somebody."""
-        needs_approval = checked.call.remote or (checked.tool.handler and checked.tool.handler.confirm)
-        return bool(needs_approval) and not self._run.approvals.granted(checked.call.name)
+        approvals = self._run.approvals
+        if (
+            self.toolbox.handlers.cannot_confine(checked.tool)
+            and checked.call.name not in approvals.unconfined
+        ):
+            return True
+        return checked.needs_approval and not approvals.granted_by(checked.call, checked.arguments)
 
-    def approve(self, checked: CheckedCall) -> None:
-        """Raises Refused after a no, and ApprovalNeeded if there is nobody to ask."""
-        if not self.must_ask(checked):
-            return
-        if not (answer := self._run.approvals.decide(checked.call.name, checked.arguments)):
-            raise ApprovalNeeded(checked.call.name)
-        if answer.verdict == "no":
-            raise Refused(Reason.DENIED, f"the user denied it. {answer.reason}".strip())
+    def approve(self, checked: CheckedCall) -> CheckedCall:
+        """The call as it may run. Raises Refused after a no, and ApprovalNeeded if there is nobody to ask."""
+        if obstacle := self.toolbox.handlers.cannot_confine(checked.tool):
+            checked = self._unconfine(checked, obstacle)
+        if not checked.needs_approval:
+            return checked
+        call, name = checked.call, checked.call.name
+        question = Question(name, checked.arguments, lambda: self._preview(checked))
+        if not (answer := self._run.approvals.decide(call, question)):
+            message = f"{name} needs approval, and there is no terminal to ask on"
+            raise ApprovalNeeded(name, message, f"allow it with {option('approve', name)}", call.id)
+        _require_yes(answer)
+        return checked._replace(approved_by=answer.by)
 
     def run(self, checked: CheckedCall, turn: int, listener: Listener, cancel: Cancel) -> Result:
         """Run an approved call to its end, on this thread. `listener` gets its output as it comes."""
-        call, tool, arguments = checked
+        call, tool, arguments, approved_by = checked
         began = time.monotonic()
         if call.remote:  # the provider runs it when it gets this result
             result = Result("", "ok", "approved")
@@ -115,13 +132,43 @@ class Executor:
             result = self.toolbox.handlers.run(
                 tool, arguments, caller=caller, cancel=cancel, exact=self._exact
             )
-        return result._replace(call_id=call.id, seconds=time.monotonic() - began)
+        confined = bool(tool.handler and tool.handler.allow)
+        seconds = time.monotonic() - began
+        return result._replace(call_id=call.id, seconds=seconds, approved_by=approved_by, confined=confined)
 
     def refused(self, call: Call, refusal: Refused) -> Result:
         """The result that tells a caller why its call did not run."""
         mask = self.toolbox.secrets.mask
         result = not_run(refusal.reason, mask(str(refusal)), mask(call.name[:200]) or "The call")
         return result._replace(call_id=call.id)
+
+    def _unconfine(self, checked: CheckedCall, obstacle: str) -> CheckedCall:
+        name, handler = checked.call.name, checked.tool.handler
+        assert handler
+        question = Question(name, checked.arguments, no_sandbox=obstacle)
+        if not (answer := self._run.approvals.decide_unconfined(question)):
+            message = f"{name} cannot be confined ({obstacle}), and there is no terminal to ask on"
+            raise ApprovalNeeded(name, message, f"run it unconfined with {option('no_sandbox')}")
+        _require_yes(answer)
+        return checked._replace(tool=checked.tool._replace(handler=handler._replace(allow=None)))
+
+    def _preview(self, checked: CheckedCall) -> str:
+        """What the call would do, whole and exact. Raises Refused if the preview fails."""
+        if not (checked.tool.handler and checked.tool.handler.preview):
+            return ""
+        handler = checked.tool.handler.for_preview()._replace(max_output=MAX_INPUT_BYTES)
+        tool = checked.tool._replace(handler=handler)
+        result = self.toolbox.handlers.run(tool, checked.arguments, cancel=self._run.cancel, exact=True)
+        self._run.cancel.check()
+        if result.is_error:
+            report = result.text.removeprefix(f"{tool.name} ")[: checked.tool.handler.max_output]
+            raise Refused(Reason.FAILED, f"its preview {report}")
+        return result.output or ""
+
+
+def _require_yes(answer: Answer) -> None:
+    if answer.verdict == "no":
+        raise Refused(Reason.DENIED, f"the user denied it. {answer.reason}".strip())
 
 
 class _Caller:
@@ -165,4 +212,6 @@ def result_event(turn: int, call: Call, result: Result, arguments: JsonObject | 
         result.withheld,
         result.reason,
         "\n".join(filter(None, [result.cause, result.output])) if result.reason else "",
+        result.approved_by,
+        result.confined,
     )

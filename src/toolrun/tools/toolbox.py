@@ -14,6 +14,7 @@ from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.schema.assignments import parse_value
 from toolrun.schema.walk import walk
+from toolrun.tools.rules import Rule
 
 if TYPE_CHECKING:
     from toolrun.schema.arguments import ArgumentChecker
@@ -67,6 +68,21 @@ class Toolbox:
             if not any(matches(name, [pattern]) for name in names):
                 message = f'{source} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
                 raise UsageError(message, "`toolrun list` shows their names")
+
+    def require_fit(self, source: str, rule: Rule) -> None:
+        """Raise UsageError if no call could match the rule."""
+        # What a provider's MCP server offers is unknown here, so any name under its label may match.
+        label = self.tools.get(rule.tools.partition(".")[0])
+        if label and label.definition and label.definition["type"] == "mcp":
+            return
+        self.require_matches(source, [rule.tools])
+        named = (tool for tool in self.tools.values() if matches(tool.name, [rule.tools]))
+        known = {name for tool in named for name in _top_level_names(tool.parameters)}
+        for name in dict(rule.globs).keys() - known:
+            problem = f'{rule.tools} has no parameter "{name}"{did_you_mean(name, known)}'
+            raise UsageError(
+                f'{source} "{rule}": {problem}', 'put a value that holds ", NAME=" in double quotes'
+            )
 
     def require_parameters(self, names: Iterable[str]) -> None:
         for name in names:
@@ -146,7 +162,11 @@ class Toolbox:
 
         for tool in self.tools.values():
             if name not in _properties(tool):
-                if tool.name in self.allowed and _may_hide(tool.parameters, name):
+                if (
+                    tool.name in self.allowed
+                    and tool.kind == "function"
+                    and name in _top_level_names(tool.parameters)
+                ):
                     message = f'{tool.location}: "{name}" cannot be bound: {tool.name} declares it indirectly'
                     raise UsageError(message, "list it under the top-level `properties`")
                 continue
@@ -166,7 +186,8 @@ def _properties(tool: Tool) -> JsonObject:
     return tool.parameters.get("properties", {}) if tool.kind == "function" else {}
 
 
-def _may_hide(schema: JsonObject, name: str) -> bool:
-    """Whether a combinator or a reference at the root may add this parameter."""
+def _top_level_names(schema: JsonObject) -> set[str]:
+    """The parameters, with any that a combinator or a reference at the root may add."""
     indirect = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
-    return bool(indirect) and any(name in (node.get("properties") or ()) for _, node in walk(schema))
+    nodes = [node for _, node in walk(schema)] if indirect else [schema]
+    return {name for node in nodes if isinstance(node.get("properties"), dict) for name in node["properties"]}

@@ -1,104 +1,133 @@
-"""Questions for the person at the terminal, whatever stdin and stderr are."""
+"""Asking whether a call may run."""
 
 import json
-import os
 import termios
-from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from collections.abc import Iterator
+from typing import Any
 
 from rich.cells import chop_cells
 
+from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
-from toolrun.tools.approval import Answer
-from toolrun.ui.lines import BOLD, MAGENTA, paint
+from toolrun.core.words import count
+from toolrun.tools.approval import Answer, Question
+from toolrun.tools.rules import Rule, exact_rule, parse_rule
+from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, paint
+from toolrun.ui.questions import Terminal, accent
 from toolrun.ui.text import visible
 
-
-class Terminal:
-    """The controlling terminal. Raises OSError when there is none."""
-
-    def __init__(self) -> None:
-        self._file = open("/dev/tty", "r+b", buffering=0)  # noqa: SIM115 (closed by __exit__)
-        columns, rows = os.get_terminal_size(self._file.fileno())
-        self.columns, self.rows = columns or 80, rows or 24
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._file.close()
-
-    def write(self, text: str) -> None:
-        with open(self._file.fileno(), "w", errors="backslashreplace", closefd=False) as stream:
-            stream.write(text)
-
-    def forget_typed_keys(self) -> None:
-        """What was typed before a question could be read is no answer to it."""
-        termios.tcdrain(self._file)
-        termios.tcflush(self._file, termios.TCIFLUSH)
-
-    def read(self, question: str) -> str | None:
-        """One line, or None at the end of input."""
-        line = b""
-        try:
-            self.write(question)
-            line = self._file.readline()
-        finally:
-            if not line.endswith(b"\n"):
-                self.write("\n")
-        return line.decode(errors="replace").strip() if line.endswith(b"\n") else None
+_DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
+_LONGEST_IN_RULE = 300  # characters of one value
 
 
-def ask(name: str, arguments: JsonObject) -> Answer | None:
-    """Show a call in full and ask whether it may run. None when there is nobody to ask."""
+def ask(question: Question, preview: str) -> Answer | None:
+    """Show a call and ask whether it may run. None when there is nobody to ask."""
     try:
         with Terminal() as terminal:
-            name = _one_line(name)
-            rows = list(_fields(arguments, terminal.columns))
-            if len(rows) > terminal.rows - 4:
-                rows.append(f"  ({len(rows):,} lines: scroll up to read them all)")
-            title = f"{_accent('?')} {paint([(name, BOLD)])} needs your approval"
-            terminal.write("\n".join([title, *rows, ""]))
-            terminal.forget_typed_keys()
-            return _read_answer(terminal, name)
+            return _Dialog(terminal, question, preview).answer()
     except (OSError, termios.error):
         return None
 
 
-def confirm(question: str, facts: Sequence[str] = ()) -> bool | None:
-    """Whether the person says yes. None when there is nobody to ask."""
-    try:
-        with Terminal() as terminal:
-            terminal.write("".join(f"{line}\n" for line in facts))
-            terminal.forget_typed_keys()
-            return (terminal.read(f"{_accent(question)} [y/N] ") or "").lower() in ("y", "yes")
-    except (OSError, termios.error):
-        return None
+class _Dialog:
+    def __init__(self, terminal: Terminal, question: Question, preview: str) -> None:
+        self._terminal, self._question, self._preview = terminal, question, preview
+        self._name = _one_line(question.name)
+        self._fields = [list(_field(*item, terminal.columns)) for item in question.arguments.items()]
+        self._hides_some = bool(preview.strip()) and any(len(rows) > 1 for rows in self._fields)
 
+    def answer(self) -> Answer:
+        obstacle = self._question.no_sandbox
+        state = f"cannot be confined: {_one_line(obstacle)}" if obstacle else "needs your approval"
+        self._terminal.write(f"{accent('?')} {paint([(self._name, BOLD)])} {state}\n")
+        self._show([*self._arguments(in_full=not self._hides_some), *self._preview_rows()])
+        self._terminal.forget_typed_keys()
+        while (line := self._terminal.read(self._prompt())) is not None:
+            if answer := self._react(line):
+                return answer
+        return Answer("no")
 
-def _read_answer(terminal: Terminal, name: str) -> Answer:
-    while (line := terminal.read(f"{_accent('Run it?')} [y]es, [n]o, [a]lways: ")) is not None:
-        if line.lower() in ("y", "yes"):
-            return Answer("yes")
-        if line.lower() in ("a", "always"):
-            return Answer("always")
+    def _prompt(self) -> str:
+        if self._question.no_sandbox:
+            return f"{accent('Run it unconfined?')} [y]es, [n]o, [a]lways: "
+        return f"{accent('Run it?')} [y]es, [n]o, {'[v]iew, ' * self._hides_some}[r]ule, [a]lways: "
+
+    def _react(self, line: str) -> Answer | None:
         word, _, reason = line.partition(" ")
         if word.lower().rstrip(",:.") in ("n", "no"):
-            return Answer("no", reason.strip() or terminal.read("Tell the model why (optional): ") or "")
-        terminal.write(f"Type y to run it once, n to refuse, or a to allow {name} until toolrun exits.\n")
-    return Answer("no")
+            return Answer(
+                "no", reason.strip() or self._terminal.read("Tell the model why (optional): ") or ""
+            )
+        match line.lower():
+            case "y" | "yes":
+                return Answer("yes")
+            case "a" | "always":
+                return Answer("always")
+            case "r" | "rule" if not self._question.no_sandbox:
+                return Answer("always", rule=rule) if (rule := self._read_rule()) else None
+            case "v" | "view":
+                self._show(list(self._arguments(in_full=True)))
+            case _:
+                every = f"to allow every call to {self._name} until toolrun exits"
+                self._terminal.write(f"Type y to run it once, n to refuse, or a {every}.\n")
+        return None
+
+    def _read_rule(self) -> Rule | None:
+        name, arguments = self._question.name, self._question.arguments
+        short = _short_values(arguments)
+        self._terminal.write(
+            "Calls that match will run unasked until toolrun exits. Use * to widen the rule.\n"
+        )
+        if free := ", ".join(_one_line(key) for key in arguments if key not in short):
+            self._terminal.write(f"Too long to list, and so free to be anything: {free}\n")
+        text: str | None = visible(str(exact_rule(name, short)))
+        while text and (text := self._terminal.edit("Rule: ", text)):
+            try:
+                if (rule := parse_rule(text)).allows(name, arguments):
+                    return rule
+                self._terminal.write("This call does not match that rule.\n")
+            except UsageError as error:
+                self._terminal.write(f"{_one_line(error.message)}; {error.hint}\n")
+        return None
+
+    def _show(self, rows: list[str]) -> None:
+        if len(rows) > self._terminal.rows - 4:
+            rows.append(f"  ({len(rows):,} lines: scroll up to read them all)")
+        self._terminal.write("".join(f"{row}\n" for row in rows))
+
+    def _arguments(self, *, in_full: bool) -> Iterator[str]:
+        for label, *rows in self._fields:
+            if in_full or not rows:
+                yield from (label, *rows)
+            else:
+                yield label + paint([(f" ({count(len(rows), 'line')})", DIM)])
+
+    def _preview_rows(self) -> Iterator[str]:
+        if not self._preview.strip():
+            return
+        yield paint([("  preview", DIM)])
+        is_diff = "\n@@ " in f"\n{self._preview}"
+        for line in visible(self._preview.replace("\r\n", "\n").rstrip("\n")).split("\n"):
+            style = _DIFF_STYLES.get(line[:1], "") if is_diff else ""
+            yield from (f"  ┃ {paint([(row, style)])}" for row in _rows(line, self._terminal.columns))
 
 
-def _fields(arguments: JsonObject, columns: int) -> Iterator[str]:
+def _short_values(arguments: JsonObject) -> JsonObject:
+    return {key: value for key, value in arguments.items() if len(_spell(value)) <= _LONGEST_IN_RULE}
+
+
+def _field(key: str, value: Any, columns: int) -> Iterator[str]:
     """Every row of a long value is behind a bar, so that no value can pass for another field."""
-    for key, value in arguments.items():
-        label, text = f"  {_one_line(key)}:", visible(_spell(value))
-        if "\n" not in text and len(chop_cells(f"{label} {text}"[: columns * 2], columns)) == 1:
-            yield f"{label} {text}"
-            continue
-        yield label
-        for line in text.expandtabs(4).split("\n"):
-            yield from (f"  │ {row}" for row in chop_cells(line, max(columns - 5, 2)) or [""])
+    label, text = f"  {_one_line(key)}:", visible(_spell(value))
+    if "\n" not in text and len(chop_cells(f"{label} {text}"[: columns * 2], columns)) == 1:
+        yield f"{label} {text}"
+        return
+    yield label
+    yield from (f"  │ {row}" for line in text.split("\n") for row in _rows(line, columns))
+
+
+def _rows(line: str, columns: int) -> list[str]:
+    return chop_cells(line.expandtabs(4), max(columns - 5, 2)) or [""]
 
 
 def _spell(value: Any) -> str:
@@ -111,7 +140,3 @@ def _spell(value: Any) -> str:
 
 def _one_line(text: str) -> str:
     return visible(text).replace("\n", "\\n").replace("\t", "\\t")
-
-
-def _accent(text: str) -> str:
-    return paint([(text, f"{BOLD};{MAGENTA}")])

@@ -75,5 +75,7 @@ def _call(call: CallResult) -> JsonObject:
         "files": call.files,
         "truncated": call.truncated,
         "withheld": call.withheld,
+        "approved_by": call.approved_by,
+        "confined": call.confined,
         "is_error": call.status != "ok",
     }

@@ -13,8 +13,7 @@ from dataclasses import replace
 from typing import Self
 
 from toolrun.core.events import Event, ReasoningDelta, TextDelta, TurnFinished
-from toolrun.core.messages import JsonObject
-from toolrun.tools.approval import Answer
+from toolrun.tools.approval import Answer, Question
 from toolrun.ui import inline
 from toolrun.ui.screen import Screen
 from toolrun.ui.transcript import Transcript
@@ -63,13 +62,13 @@ class LiveView(View):
     def log(self, text: str) -> None:
         self._backlog.append(text)
 
-    def ask(self, name: str, arguments: JsonObject) -> Answer | None:
+    def ask(self, question: Question, preview: str) -> Answer | None:
         self._catch_up()
         with self._lock:
-            self._transcript.make_way_for_question(name, arguments)
+            self._transcript.make_way_for_question(question.name, question.arguments)
             self._draw()
             self._screen.release()
-            return super().ask(name, arguments)
+            return super().ask(question, preview)
 
     def _catch_up(self, *, final: bool = False) -> None:
         """Wait until the whole backlog is on the screen."""

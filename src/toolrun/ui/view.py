@@ -4,8 +4,7 @@ import sys
 from typing import Self
 
 from toolrun.core.events import CallResult, Event, Notice
-from toolrun.core.messages import JsonObject
-from toolrun.tools.approval import Answer
+from toolrun.tools.approval import Answer, Question
 from toolrun.ui import summary
 from toolrun.ui.text import clean
 
@@ -30,7 +29,7 @@ class View:
     def log(self, text: str) -> None:
         sys.stderr.write(clean(text) + "\n")
 
-    def ask(self, name: str, arguments: JsonObject) -> Answer | None:
+    def ask(self, question: Question, preview: str) -> Answer | None:
         from toolrun.ui.approval import ask
 
-        return ask(name, arguments)
+        return ask(question, preview)

@@ -14,6 +14,7 @@ from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.model.model import Model
 from toolrun.tools.approval import Approvals
+from toolrun.tools.rules import Rule
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
@@ -28,6 +29,9 @@ class StubHandlers(Handlers):
         self._result = result
 
     def require_variables(self, tools: Iterable[Tool]) -> None:
+        pass
+
+    def cannot_confine(self, tool: Tool) -> None:
         pass
 
     def run(self, tool: Tool, arguments: JsonObject, **_: Any) -> Result:
@@ -77,7 +81,7 @@ def dry_run(
                 run.cancel.cancel(_SEEN)
 
     with parent.child() as run:
-        run.approvals = Approvals(["*"])
+        run.approvals = Approvals([Rule("*")])
         finished = Runner(model, toolbox, options).run(Message("user", prompt), run, listen)
     failure = finished.failure
     if isinstance(failure, Stopped) and failure.message != _SEEN.message:

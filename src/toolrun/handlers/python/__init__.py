@@ -20,4 +20,5 @@ KIND = HandlerKind(
     PythonSettings,
     _handler,
     exclusive={"interpreter": '"interpreter" is for Python handlers; a script names its own on a #! line'},
+    runs_code=True,
 )

@@ -19,7 +19,7 @@ from toolrun.lint.subjects import Project, Subject
 def python_handler(project: Project) -> Findings:
     """A Python handler's file or function is missing, does not parse, or does not take the parameters."""
     files: dict[str, Module] = {}  # many tools may share one
-    for subject in project.subjects:
+    for subject in project.programs:
         if (spec := subject.tool.handler) and spec.kind == "python":
             yield from _check(subject, spec, files)
 

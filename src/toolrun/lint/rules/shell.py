@@ -30,7 +30,7 @@ _BRANCHING = r"\b(?:then|do|case|function)\s|&&|\|\||\(\)"
 def shell_syntax(project: Project) -> Findings:
     """Bash cannot parse a script."""
     users: defaultdict[str, list[Subject]] = defaultdict(list)
-    for subject in project.subjects:
+    for subject in project.programs:
         if subject.script:
             users[subject.script.text].append(subject)
     if not users:
