@@ -25,8 +25,8 @@ def greet(toolrun):
 
 def test_the_public_names():
     assert sorted(package.__all__) == [
-        *("Agent", "CallDelta", "CallOutput", "CallReady", "CallResult", "CallStarted", "Error", "Event"),
-        *("Finished", "ReasoningDelta", "Retry", "TextDelta", "TurnFinished", "Usage"),
+        *("Agent", "CallDelta", "CallOutput", "CallReady", "CallResult", "CallStarted", "ContextShrunk"),
+        *("Error", "Event", "Finished", "ReasoningDelta", "Retry", "TextDelta", "TurnFinished", "Usage"),
     ]
     assert all(isinstance(getattr(package, name), type) for name in package.__all__)
     assert [name for name in vars(package.Agent) if name[0] != "_"] == ["close", "run", "stream", "cancel"]

@@ -1,8 +1,12 @@
 """From a model's call to a checked one. A server may ignore the tool list and the tool choice."""
 
+from collections.abc import Callable
+
+from toolrun.agent.context.reading import keep_whole
+from toolrun.agent.context.steps import holds_stub
 from toolrun.agent.history import History
 from toolrun.core.errors import did_you_mean
-from toolrun.core.messages import Call, Reason, Result
+from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.names import MODES
 from toolrun.core.tool import Tool
 from toolrun.model.client import ModelClient
@@ -11,16 +15,21 @@ from toolrun.tools.toolbox import Refused
 
 _LISTED_TOOLS = 30
 
+Reading = Callable[[JsonObject], Result]  # what `read_result` does in this conversation
+
 
 class CallChecker:
     """The checks of a reply's calls that depend on what the model was offered. The executor has the rest."""
 
-    def __init__(self, executor: Executor, client: ModelClient, history: History, choice: str) -> None:
+    def __init__(
+        self, executor: Executor, client: ModelClient, history: History, choice: str, read: Reading
+    ) -> None:
         self._executor, self._client, self._history, self._choice = executor, client, history, choice
+        self._read = read
 
     def check(self, call: Call) -> CheckedCall | Result:
         """The checked call, or the result that says why it will not run."""
-        if recorded := self._client.recorded_refusal(call.id):
+        if recorded := self._client.recorded_result(call.id):
             return recorded
         try:
             tool = self._offered_tool(call)
@@ -37,9 +46,12 @@ class CallChecker:
         # With interleaved calls, these two may be only the start of the arguments.
         return not (text.strip() in ("", "{}") and tool.parameters.get("properties"))
 
-    def loads(self, call: Call) -> tuple[str, ...]:
-        """A deferred tool that is called without a search joins the list too."""
-        return (call.name,) if self._client.adapter.awaits_search(call.name) else ()
+    def completed(self, call: Call, result: Result) -> Result:
+        """A result as the conversation is to hold it."""
+        adapter = self._client.adapter
+        # A deferred tool that is called without a search joins the list too.
+        loaded = result.loaded or ((call.name,) if adapter.awaits_search(call.name) else ())
+        return keep_whole(result._replace(call_id=call.id, loaded=loaded), self._history, adapter.reader.name)
 
     def _offered_tool(self, call: Call) -> Tool:
         adapter, tools = self._client.adapter, self._executor.toolbox.tools
@@ -56,7 +68,9 @@ class CallChecker:
         if self._choice not in (*MODES, tool.name):
             required = adapter.address(tools[self._choice])[1]
             raise Refused(Reason.NOT_ALLOWED, f"only {required} may be called now.")
-        return tool
+        if holds_stub(call.arguments, self._history.call_ids):
+            raise Refused(Reason.BAD_ARGUMENTS, "it holds a note about cleared text in place of a value")
+        return tool._replace(function=self._read) if tool is adapter.reader else tool
 
 
 def _with_advice(refusal: Refused) -> Refused:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from toolrun.agent.context import steps
+from toolrun.agent.context.kept import Kept
+from toolrun.agent.context.steps import Past, Step, TakenOut
+from toolrun.agent.records import message_from, plain, result_from, saved_fields
 from toolrun.core.messages import (
-    Attachment,
     Call,
     JsonObject,
     Message,
-    Opaque,
     Result,
     Usage,
     interrupted,
@@ -20,6 +22,12 @@ OUTCOME_UNKNOWN = interrupted(
 )
 
 
+class _State(NamedTuple):
+    messages: list[Message]
+    past: Past
+    always_loaded: dict[str, None]
+
+
 class History:
     """The messages of one conversation.
 
@@ -27,14 +35,25 @@ class History:
     """
 
     def __init__(
-        self, records: Iterable[JsonObject] = (), save: Callable[[JsonObject], None] | None = None
+        self,
+        records: Iterable[JsonObject] = (),
+        save: Callable[[JsonObject], None] | None = None,
+        kept: Kept | None = None,
     ) -> None:
         self.messages: list[Message] = []
         self.revision = 0  # counts the changes that did more than add to the end
         self.saved_as: str | None = None  # the id of its session
         self.call_ids: set[str] = set()
-        self.loaded: dict[str, None] = {}  # deferred tools, in the order they were found
+        self.loaded: dict[str, None] = {}  # the tools that joined the list on the way, in that order
         self.usage = Usage()
+        self.kept = kept or Kept()
+        self.proposed: list[Step] = []  # in force, but neither saved nor final
+        self.windows: dict[str, int] = {}  # learnt, by source
+        self.fullness: tuple[int, int] | None = None  # the latest request's tokens, and its window
+        self._before_steps: list[_State] = []
+        self._taken_out: list[list[TakenOut]] = []  # by each proposed step
+        self._past = Past()
+        self._always_loaded: dict[str, None] = {}  # by messages that steps have replaced
         self._results: dict[str, Result | None] = {}  # for the calls of the last message
         self._missing = 0
         self._save: Callable[[JsonObject], None] | None = None
@@ -76,23 +95,31 @@ class History:
     def last_prompt(self) -> int | None:
         """The position of the last message that the user wrote."""
         positions = reversed(range(len(self.messages)))
-        return next(
-            (at for at in positions if self.messages[at].role == "user" and not self.messages[at].automatic),
-            None,
-        )
+        return next((at for at in positions if steps.is_prompt(self.messages[at])), None)
+
+    def open_prompt(self) -> int | None:
+        """The position of the prompt that has no answer yet."""
+        return self.last_prompt() if self.unfinished else None
+
+    def with_result(self, result: Result) -> list[tuple[Call, Result]]:
+        """The last reply's calls and results, if this is the only one that they lack."""
+        if self._missing != 1:
+            return []
+        return [(call, self._results[call.id] or result) for call in self.messages[-1].calls]
 
     def add(self, message: Message, usage: Usage | None = None) -> None:
+        self.confirm()
         self.settle(OUTCOME_UNKNOWN)
         self._append(message)
         self.usage = self.usage.plus(usage or Usage())
         if self._save:
-            self._save({"type": "message", **_plain(message), **({"usage": _plain(usage)} if usage else {})})
+            self._save({"type": "message", **plain(message), **({"usage": plain(usage)} if usage else {})})
 
     def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that does not join the conversation."""
         self.usage = self.usage.plus(usage)
         if usage != Usage():
-            self._record("usage", usage=_plain(usage))
+            self._record("usage", usage=plain(usage))
 
     def answer(self, result: Result) -> None:
         if self._missing and self._results.get(result.call_id, result) is None:
@@ -101,8 +128,7 @@ class History:
             if not self._missing:
                 self._append(Message("tool", results=tuple(filter(None, self._results.values()))))
             if self._save:
-                kept = Result(result.call_id, result.status, result.text, result.attachments, result.loaded)
-                self._save({"type": "result", **_plain(kept)})
+                self._record("result", **saved_fields(result))
 
     def settle(self, result: Result) -> None:
         """Give every open call this result."""
@@ -125,10 +151,41 @@ class History:
         self._restart(self.messages[:keep])
         self._record("rewind", keep=keep)
 
-    def compact(self, messages: list[Message]) -> None:
-        """Replace the conversation by a summary."""
-        self._restart(messages)
-        self._record("compact", messages=[_plain(message) for message in messages])
+    def propose(self, step: Step) -> None:
+        """Take a step that can still be withdrawn."""
+        outcome = steps.apply(step, self.messages, self._past, self.open_prompt())
+        self._before_steps.append(_State(self.messages, self._past, self._always_loaded))
+        self.proposed.append(step)
+        self._taken_out.append(outcome.taken_out)
+        loaded = self.loaded | ({step.reader: None} if outcome.taken_out else {})
+        self._restore(_State(outcome.messages, outcome.past, loaded))
+
+    def withdraw(self, count: int | None = None) -> None:
+        """Undo the latest proposed steps, or all of them."""
+        if self.proposed:
+            first = 0 if count is None else len(self.proposed) - count
+            self._restore(self._before_steps[first])
+            del self.proposed[first:], self._before_steps[first:], self._taken_out[first:]
+
+    def confirm(self) -> None:
+        """Make the proposed steps final. What they take out is kept first, so that a crash loses nothing."""
+        while self.proposed:
+            for key, text, files in self._taken_out[0]:
+                if key in (steps.EARLIER_CALLS, steps.EARLIER_PROMPTS) or key not in self.kept:
+                    self.kept.put(key, text)
+                self.kept.put_files(key, files)
+            del self._taken_out[0], self._before_steps[0]
+            self._record("context", **plain(self.proposed.pop(0)))
+
+    def learn_window(self, source: str, tokens: int) -> None:
+        self.windows[source] = tokens
+        self._record("window", source=source, tokens=tokens)
+
+    def end(self, exit_code: int, error: str | None) -> None:
+        """Note how a prompt ended."""
+        if self.saved_as:
+            failure = {"error": error} if error else {}
+            self._record("end", exit_code=int(exit_code), **failure, total=plain(self.usage))
 
     def undo(self) -> Message | None:
         """Forget the last prompt and all that followed it. Returns that prompt."""
@@ -145,8 +202,12 @@ class History:
         self.call_ids.update(self._results)
         self.loaded.update(dict.fromkeys(name for result in message.results for name in result.loaded))
 
+    def _restore(self, state: _State) -> None:
+        self._past, self._always_loaded = state.past, state.always_loaded
+        self._restart(state.messages)
+
     def _restart(self, messages: list[Message]) -> None:
-        self.messages, self.loaded, self._missing = [], {}, 0
+        self.messages, self.loaded, self._missing = [], dict(self._always_loaded), 0
         self.revision += 1
         for message in messages:
             self._append(message)
@@ -167,40 +228,10 @@ class History:
                 self.reopen()
             case "rewind":
                 self.rewind(record["keep"])
-            case "compact":
-                self.compact([message_from(fields) for fields in record["messages"]])
-
-
-def message_from(record: JsonObject) -> Message:
-    return Message(
-        record["role"],
-        record.get("text", ""),
-        _attachments_from(record),
-        record.get("reasoning", ""),
-        tuple(Call(**fields) for fields in record.get("calls", ())),
-        opaque=Opaque(**record["opaque"]) if "opaque" in record else None,
-        automatic=record.get("automatic", False),
-        paused=record.get("paused", False),
-    )
-
-
-def result_from(record: JsonObject) -> Result:
-    loaded = tuple(record.get("loaded", ()))
-    return Result(record["call_id"], record["status"], record["text"], _attachments_from(record), loaded)
-
-
-def _attachments_from(record: JsonObject) -> tuple[Attachment, ...]:
-    return tuple(Attachment(**fields) for fields in record.get("attachments", ()))
-
-
-def _plain(value: NamedTuple) -> JsonObject:
-    """The fields that differ from their defaults, as JSON values."""
-
-    def convert(item: Any) -> Any:
-        if not isinstance(item, tuple):
-            return item
-        return _plain(item) if hasattr(item, "_fields") else [*map(convert, item)]  # type: ignore[arg-type]
-
-    defaults = value._field_defaults
-    fields = zip(value._fields, value, strict=True)
-    return {name: convert(item) for name, item in fields if name not in defaults or item != defaults[name]}
+            case "compact":  # only version 1 wrote it
+                self._restart([message_from(fields) for fields in record["messages"]])
+            case "context":
+                self.propose(Step(**{name: record[name] for name in record.keys() & Step._fields}))
+                self.proposed, self._before_steps, self._taken_out = [], [], []  # all that was kept then
+            case "window":
+                self.learn_window(record["source"], int(record["tokens"]))

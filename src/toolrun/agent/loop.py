@@ -4,13 +4,16 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from toolrun.agent.calls import CallChecker
+from toolrun.agent.context.keeper import DEFAULT_WINDOW, ContextKeeper
+from toolrun.agent.context.reading import read_result
 from toolrun.agent.endings import keep_unusable, missing_call, reply_fault
 from toolrun.agent.history import History
 from toolrun.agent.options import RunOptions
+from toolrun.agent.repeats import Repeats
 from toolrun.agent.scheduler import CallScheduler
-from toolrun.core.errors import Incomplete, TurnLimit
+from toolrun.core.errors import BudgetSpent, Incomplete, TurnLimit
 from toolrun.core.events import CallStarted, Event, TurnFinished, TurnStarted
-from toolrun.core.messages import Message
+from toolrun.core.messages import JsonObject, Message, Result
 from toolrun.core.spelling import option
 from toolrun.model.client import ModelClient
 from toolrun.model.model import Model
@@ -20,6 +23,8 @@ from toolrun.tools.executor import Executor
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
+_LONGEST_EXCERPT = 30_000  # characters
+
 
 class Loop:
     """The turns of one prompt."""
@@ -28,7 +33,7 @@ class Loop:
         self, model: Model, toolbox: Toolbox, history: History, options: RunOptions, run: RunContext
     ) -> None:
         self._history, self._options, self._run = history, options, run
-        self._executor = Executor(toolbox, run)
+        self._executor = Executor(toolbox, run, new_spool=history.kept.new_spool)
         self._client = ModelClient(
             model,
             toolbox,
@@ -38,9 +43,20 @@ class Loop:
             parallel=options.parallel,
             output_schema=options.output_schema,
         )
+        self.context = ContextKeeper(model, self._client, history, options, run)
+        self._repeats = Repeats()
 
     def run(self, choice: str) -> Generator[Event, None, Any]:
         """Returns the answer. `choice` is for the first request; after it, only "none" still holds."""
+        try:
+            return (yield from self._turns(choice))
+        except (TurnLimit, BudgetSpent) as limit:
+            limit.hint = (
+                f"{loop}; if it is polling, {limit.hint}" if (loop := self._repeats.loop) else limit.hint
+            )
+            raise
+
+    def _turns(self, choice: str) -> Generator[Event, None, Any]:
         schema, corrected = self._options.output_schema, False
         for turn in range(1, self._options.max_turns + 1):
             reply = yield from self._turn(turn, choice)
@@ -72,10 +88,12 @@ class Loop:
     def _turn(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
         yield TurnStarted(turn)
         with self._scheduler(turn, choice) as scheduler:
-            reply = yield from scheduler.watch(self._client.ask(turn, choice))
+            reply = yield from scheduler.watch(self.context.ask(turn, choice))
             if fault := reply_fault(reply, self._client.adapter):
                 scheduler.stop()
                 keep_unusable(reply, self._history)
+            elif fault := self._run.unmeasured_budget():
+                self._history.add(reply.message, reply.usage)  # its calls are not run
             else:
                 self._history.add(reply.message, reply.usage)
                 yield from scheduler.run(reply.message.calls)
@@ -85,5 +103,12 @@ class Loop:
         return reply
 
     def _scheduler(self, turn: int, choice: str) -> CallScheduler:
-        checker = CallChecker(self._executor, self._client, self._history, choice)
-        return CallScheduler(turn, checker, self._executor, self._history, self._run, self._options.parallel)
+        checker = CallChecker(self._executor, self._client, self._history, choice, self._read_result)
+        return CallScheduler(
+            turn, checker, self._executor, self._history, self._run, self._repeats, self._options.parallel
+        )
+
+    def _read_result(self, arguments: JsonObject) -> Result:
+        _, window = self._history.fullness or (0, DEFAULT_WINDOW)
+        room = min(window, _LONGEST_EXCERPT)  # in characters, so a quarter of the window
+        return read_result(self._history, room, arguments)

@@ -11,3 +11,5 @@ class RunOptions(NamedTuple):
     max_turns: int = 25
     output_schema: OutputSchema | None = None
     fail_on_tool_error: bool = False
+    context_window: int | None = None  # tokens
+    compact: bool = True

@@ -9,9 +9,10 @@ from typing import Any
 from toolrun.agent.history import OUTCOME_UNKNOWN, History
 from toolrun.agent.loop import Loop
 from toolrun.agent.options import RunOptions
+from toolrun.core.cancel import CANCELLED
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import CallResult, CallStarted, Event, Finished, Retry, TurnStarted
-from toolrun.core.messages import Message
+from toolrun.core.messages import Message, Usage
 from toolrun.core.names import MODES
 from toolrun.model.model import Model
 from toolrun.tools.executor import Listener, result_event
@@ -81,7 +82,18 @@ class Runner:
                 yield from tally.settled_late(self.history)
                 error = self.toolbox.secrets.mask(failure.message)
                 finished = Finished(tally.turn, None, failure.exit_code, error, failure.hint, failure=failure)
+            except GeneratorExit:  # whoever took the events has gone
+                self.history.end(CANCELLED.exit_code, CANCELLED.message)
+                raise
+        self.history.end(finished.exit_code, finished.error)
         yield replace(finished, calls=tally.calls, usage=run.usage, session=self.history.saved_as)
+
+    def summarise(self, parent: RunContext, listener: Listener) -> Usage:
+        """Replace the older part of the conversation by the model's summary. Raises ToolrunError."""
+        with parent.child() as run:
+            for event in Loop(self.model, self.toolbox, self.history, self.options, run).context.summarise():
+                listener(event)
+        return run.usage
 
     def _events(self, prompt: Message | None, run: RunContext) -> Generator[Event, None, Any]:
         history, choice = self.history, self.options.choice

@@ -12,6 +12,7 @@ from typing import Self
 
 from toolrun.agent.calls import CallChecker
 from toolrun.agent.history import History
+from toolrun.agent.repeats import Repeats
 from toolrun.core.background import next_from
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import ApprovalNeeded
@@ -50,8 +51,10 @@ class CallScheduler:
         executor: Executor,
         history: History,
         run: RunContext,
+        repeats: Repeats,
         parallel: bool,
     ) -> None:
+        self._repeats = repeats
         self._turn, self._checker, self._executor, self._history = turn, checker, executor, history
         self._run, self._cancel = run, run.cancel
         self._capacity = MAX_TOGETHER if parallel else 1
@@ -196,7 +199,9 @@ class CallScheduler:
         yield self._answer(call, result)
 
     def _answer(self, call: Call, result: Result, arguments: JsonObject | None = None) -> Event:
-        result = result._replace(call_id=call.id, loaded=result.loaded or self._checker.loads(call))
+        result = self._checker.completed(call, result)
+        if (answered := self._history.with_result(result)) and (advice := self._repeats.note(answered)):
+            result = result._replace(text=f"{result.text.rstrip()}\n\n{advice}")
         self._history.answer(result)
         return result_event(self._turn, call, result, arguments)
 

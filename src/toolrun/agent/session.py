@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
+from toolrun.agent.context.kept import Kept
 from toolrun.agent.history import OUTCOME_UNKNOWN, History
 from toolrun.core import jsonlines
 from toolrun.core.errors import ResourceError, UsageError
@@ -74,24 +75,24 @@ def find(wanted: str) -> SessionInfo:
     raise UsageError(problem, "`toolrun sessions list` shows their ids")
 
 
-def records(info: SessionInfo) -> list[JsonObject]:
-    """All that the file holds, with what was later undone or compacted."""
-    found = [record for _, record in jsonlines.read(info.path)]
-    jsonlines.require_version(found[0], VERSION, info.path)
-    return found
+def records(info: SessionInfo) -> Iterator[JsonObject]:
+    """All that the file holds, with what was later undone or summarised."""
+    jsonlines.require_version(jsonlines.header(info.path), VERSION, info.path)
+    return (record for _, record in jsonlines.read(info.path))
 
 
 def read_history(info: SessionInfo, *, with_forgotten: bool) -> History:
     """A conversation to look at, without holding its file or writing to it."""
-    ignored = ("rewind", "compact") if with_forgotten else ()
-    with _reporting_damage(info):
-        history = History(record for record in records(info) if record["type"] not in ignored)
+    # Clearing and cutting only ever concern what the model sees.
+    ignored = {"cleared", "cut", *(("rewind", "compact", "summarised") if with_forgotten else ())}
+    with reporting_damage(info):
+        history = History(each for each in records(info) if each.get("kind", each["type"]) not in ignored)
     history.settle(OUTCOME_UNKNOWN)
     return history
 
 
 @contextmanager
-def _reporting_damage(info: SessionInfo) -> Iterator[None]:
+def reporting_damage(info: SessionInfo) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, ValueError) as error:
@@ -100,12 +101,19 @@ def _reporting_damage(info: SessionInfo) -> Iterator[None]:
 
 def delete(info: SessionInfo) -> bool:
     """False if a running toolrun holds the session."""
+    import shutil
+
     try:
         with jsonlines.open_locked(info.path):
+            shutil.rmtree(_kept_folder(info.id), ignore_errors=True)
             os.unlink(info.path)
     except BlockingIOError:
         return False
     return True
+
+
+def _kept_folder(session_id: str) -> str:
+    return os.path.join(folder(), f"{session_id}.kept")
 
 
 def _info(path: str, updated: float) -> SessionInfo:
@@ -126,14 +134,17 @@ class Session:
         self._command, self._warn = command, warn
         self._file: BinaryIO | None = None
         self._saved_settings: JsonObject | None = None
-        self.history = self._resume(resumed) if resumed else History(save=self._write)
-
+        self.history = self._resume(resumed) if resumed else History(save=self._write, kept=Kept(self))
         self.history.saved_as = resumed and resumed.id
 
     @property
     def id(self) -> str | None:
         """None until something is saved."""
         return self.history.saved_as
+
+    @property
+    def kept_folder(self) -> str | None:
+        return self.id and _kept_folder(self.id)
 
     def close(self) -> None:
         if self._file:
@@ -147,13 +158,16 @@ class Session:
                 f"session {info.id} is in use by a running toolrun", "wait for that one to end"
             ) from None
         except OSError as error:
-            self._give_up(error)
-        found = records(info)
-        with _reporting_damage(info):
-            for record in found:
+            self.give_up(error)
+
+        def noting_settings() -> Iterator[JsonObject]:
+            for record in records(info):
                 if record["type"] == "settings":
                     self.settings = self._saved_settings = dict(record["settings"])
-            history = History(found, self._write)
+                yield record
+
+        with reporting_damage(info):
+            history = History(noting_settings(), self._write, Kept(self))
         if self._file:
             jsonlines.mend(self._file)
         return history
@@ -161,7 +175,7 @@ class Session:
     def _write(self, record: JsonObject) -> None:
         if not self.saving:
             return
-        pending = [record]
+        pending = [record | {"time": round(time.time(), 3)}]
         if self.settings != self._saved_settings:
             self._saved_settings = self.settings
             pending.insert(0, {"type": "settings", "settings": self.settings})
@@ -171,7 +185,7 @@ class Session:
             else:
                 self._create(record.get("text", ""), pending)
         except OSError as error:
-            self._give_up(error)
+            self.give_up(error)
             if record["type"] == "reopen":
                 message = "the calls that waited for approval were not run, since they could then run again"
                 raise ResourceError(message, f"resume when {folder()} can be written") from None
@@ -194,6 +208,6 @@ class Session:
         jsonlines.append(self._file, header, *pending)
         self.history.saved_as = session_id
 
-    def _give_up(self, error: OSError) -> None:
+    def give_up(self, error: OSError) -> None:
         self.saving = False
         self._warn(f"the session cannot be saved in {folder()}: {error.strerror}; going on without")

@@ -15,7 +15,7 @@ from toolrun.core.messages import Message
 from toolrun.runtime.conversation import Conversation
 from toolrun.runtime.frontend import Frontend
 from toolrun.tools.approval import Answer, Question
-from toolrun.tools.run import RunContext
+from toolrun.tools.run import Limits, RunContext
 
 _log = logging.getLogger("toolrun")
 _log.addHandler(logging.NullHandler())
@@ -105,7 +105,7 @@ class Agent:
         if not self._busy.acquire(blocking=False):
             raise UsageError("the agent is in the middle of a run", "give each thread an Agent of its own")
         try:
-            with self._conversation.runtime.run.child(self._options.timeout) as self._running:
+            with self._conversation.runtime.run.child(Limits(self._options.timeout)) as self._running:
                 yield self._running
         finally:
             self._running = None

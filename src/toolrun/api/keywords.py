@@ -33,6 +33,10 @@ class Keywords(TypedDict, total=False):
     bind: Mapping[str, Any] | None
     max_turns: int | None
     timeout: float | None
+    max_cost: float | None
+    token_budget: int | None
+    context_window: int | None
+    no_compact: bool
     approve: Sequence[str] | Approver | None
     approve_call: Sequence[str] | None
     yes: bool
@@ -47,8 +51,8 @@ class Keywords(TypedDict, total=False):
 
 
 _LISTS = ("attach", "tools", "only", "approve", "approve_call")
-_COUNTS = ("max_turns",)
-_AMOUNTS = ("idle_timeout", "timeout")
+_COUNTS = ("max_turns", "token_budget", "context_window")
+_AMOUNTS = ("idle_timeout", "timeout", "max_cost")
 
 
 def options_from(keywords: Mapping[str, Any]) -> Options:

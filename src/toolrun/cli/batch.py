@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from toolrun.cli.frontend import UnattendedFrontend
-from toolrun.cli.options import CONTROL, ENDPOINT, TOOLS, CliOptions, takes
+from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.prompt import read_inputs
 from toolrun.cli.signals import time_limit
@@ -34,6 +34,7 @@ app = typer.Typer(add_completion=False)
     "attach",
     "output_schema",
     TOOLS,
+    LIMITS,
     CONTROL,
     "json",
     "quiet",

@@ -13,21 +13,21 @@ from toolrun.cli import signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.frontend import TerminalFrontend
-from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, SESSIONS, TOOLS, CliOptions, takes
+from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.session import CliSession
 from toolrun.core import attachments
 from toolrun.core.errors import Stopped, ToolrunError, UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.ui import jsonl
-from toolrun.ui.summary import shorten
+from toolrun.ui.summary import fullness, shorten
 from toolrun.ui.terminal import is_dumb_terminal
 
 app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, CONTROL, SESSIONS, OUTPUT)
+@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
 def chat(
     options: CliOptions,
     prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The first prompt.")] = None,
@@ -96,9 +96,13 @@ def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
     from toolrun.ui.prompt import Editor
 
     history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
-    return Editor(
-        commands.names, commands.choices, history_file, lambda: talk.conversation.session.saving
-    ).read
+    editor = Editor(commands.names, commands.choices, history_file, lambda: talk.conversation.session.saving)
+
+    def read() -> str:
+        measured = talk.conversation.runner.history.fullness
+        return editor.read(fullness(*measured) if measured else "")
+
+    return read
 
 
 def _read_line(prompt: str = "") -> str:

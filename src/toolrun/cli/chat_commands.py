@@ -16,7 +16,7 @@ from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.names import MODES, matches
 from toolrun.core.words import count
 from toolrun.runtime.toolset import tool_paths
-from toolrun.ui.summary import shorten, tokens
+from toolrun.ui.summary import fullness, shorten, tokens
 from toolrun.ui.text import visible
 
 _HELP = {
@@ -30,7 +30,7 @@ _HELP = {
     "/system [TEXT|-]": "Show, set or remove the system prompt.",
     "/attach [FILE...|-]": "Add files to the next prompt, or drop them.",
     "/last": "The last calls and their results, in full.",
-    "/usage": "The tokens and cost of this conversation.",
+    "/usage": "The tokens and cost so far, and how full the context is.",
     "/undo": "Forget the last prompt and all that followed it.",
     "/retry": "Go on after a failure, or ask the last prompt again.",
     "/compact": "Replace the conversation by a summary.",
@@ -180,6 +180,8 @@ class Commands:
 
     def _usage(self) -> None:
         say(tokens(self._runner.history.usage) or "the endpoint has reported no tokens yet")
+        if measured := self._runner.history.fullness:
+            say(f"{fullness(*measured)} ({measured[0]:,} of {measured[1]:,} tokens)")
 
     def _undo(self) -> None:
         before = self._runner.history.messages
@@ -197,10 +199,9 @@ class Commands:
         self._chat.run(None if goes_on else history.undo())
 
     def _compact(self) -> None:
-        before = len(self._runner.history.messages)
         self._chat.compact()
         way_on = "; /retry goes on with your last prompt" if self._runner.history.unfinished else ""
-        say(f"{count(before, 'message')} became a summary{way_on}")
+        say(f"the conversation became a summary{way_on}")
 
     def _clear(self) -> None:
         old, self._chat.attached = self._runner.history.saved_as, []

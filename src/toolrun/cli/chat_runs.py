@@ -2,7 +2,6 @@
 
 from contextlib import AbstractContextManager
 
-from toolrun.agent.compaction import compact
 from toolrun.cli.options import CliOptions
 from toolrun.cli.outcome import print_answer
 from toolrun.cli.output import report_failure, say
@@ -15,7 +14,7 @@ from toolrun.core.messages import Attachment, Message
 from toolrun.ui.view import View
 
 _WAYS_ON = {
-    ContextOverflow: "/compact replaces the conversation by a summary, and /undo drops the last prompt",
+    ContextOverflow: "/undo drops the last prompt, and /compact summarises what came before it",
     EndpointError: "your prompt is kept: /retry tries again, and /undo drops it",
     TurnLimit: "/retry goes on from here",
 }
@@ -50,7 +49,7 @@ class Chat:
 
     def compact(self) -> None:
         with time_limit(self.options.timeout), self._view() as view:
-            usage = compact(self.conversation.runner, self.conversation.runtime.run, view)
+            usage = self.conversation.runner.summarise(self.conversation.runtime.run, view)
             view(Finished(0, None, ExitCode.OK, usage=usage))
 
     def _attempt(self, prompt: Message | None) -> Finished:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from toolrun.cli.frontend import TerminalFrontend
-from toolrun.cli.options import CONTROL, ENDPOINT, OUTPUT, PROMPT, SESSIONS, TOOLS, CliOptions, takes
+from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, PROMPT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.outcome import print_outcome
 from toolrun.cli.prompt import read_prompt
 from toolrun.cli.session import CliSession
@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(ENDPOINT, PROMPT, TOOLS, CONTROL, SESSIONS, OUTPUT)
+@takes(ENDPOINT, PROMPT, TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
 def once(
     options: CliOptions,
     prompt: Annotated[

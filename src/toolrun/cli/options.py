@@ -17,7 +17,8 @@ from toolrun.schema.assignments import split_assignments
 ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
 PROMPT = ("system", "attach", "output_schema", "no_stdin")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
-CONTROL = ("max_turns", "timeout", "approve", "yes", "fail_on_tool_error")
+LIMITS = ("max_turns", "timeout", "max_cost", "token_budget", "context_window", "no_compact")
+CONTROL = ("approve", "yes", "fail_on_tool_error")
 SESSIONS = ("continue_", "resume", "approve_call", "no_save", "record", "replay", "strict_replay")
 OUTPUT = ("json", "events", "quiet", "verbose")
 # For commands that read tool files and ask no model.
@@ -31,10 +32,16 @@ def _option(panel: str) -> Callable[..., Any]:
     return declare
 
 
-def _seconds(value: float | None) -> float | None:
-    if value is not None and not (math.isfinite(value) and 0 < value <= 1e8):
-        raise typer.BadParameter("give a number of seconds above 0")
-    return value
+def _amount_of(unit: str) -> Callable[[float | None], float | None]:
+    def check(value: float | None) -> float | None:
+        if value is not None and not (math.isfinite(value) and 0 < value <= 1e8):
+            raise typer.BadParameter(f"give a number of {unit} above 0")
+        return value
+
+    return check
+
+
+_seconds, _dollars, _limits = _amount_of("seconds"), _amount_of("dollars"), _option("Limits")
 
 
 _endpoint, _prompt, _tools = _option("Endpoint"), _option("Prompt"), _option("Tools")
@@ -122,12 +129,29 @@ _FLAGS: dict[str, Any] = {
         _tools("--bind", metavar="NAME=VALUE", help="Fix a parameter and hide it from the model. Repeats."),
     ],
     "max_turns": Annotated[
-        int | None, _control("--max-turns", metavar="N", min=1, help="The most replies to a prompt (25).")
+        int | None, _limits("--max-turns", metavar="N", min=1, help="The most replies to a prompt (25).")
     ],
     "timeout": Annotated[
         float | None,
-        _control("--timeout", metavar="SECONDS", callback=_seconds, help="A limit on the whole run."),
+        _limits("--timeout", metavar="SECONDS", callback=_seconds, help="A limit on the whole run."),
     ],
+    "max_cost": Annotated[
+        float | None,
+        _limits(
+            "--max-cost", metavar="DOLLARS", callback=_dollars, help="Send nothing more after this cost."
+        ),
+    ],
+    "token_budget": Annotated[
+        int | None,
+        _limits("--token-budget", metavar="N", min=1, help="Send nothing more after so many tokens."),
+    ],
+    "context_window": Annotated[
+        int | None,
+        _limits(
+            "--context-window", metavar="N", min=1, help="The most tokens in a request (200000, or less)."
+        ),
+    ],
+    "no_compact": Annotated[bool, _limits("--no-compact", help="Never clear or summarise the conversation.")],
     "approve": Annotated[
         list[str] | None,
         _control(

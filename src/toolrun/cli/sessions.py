@@ -3,18 +3,24 @@
 import os
 import re
 import time
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import reduce
+from itertools import islice, takewhile
 from typing import Annotated, Literal
 
 import typer
 
-from toolrun.agent import session
+from toolrun.agent import audit, session
+from toolrun.agent.audit import Ending
 from toolrun.agent.session import SessionInfo
 from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.core.errors import UsageError
-from toolrun.core.messages import JsonObject
+from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import count
+from toolrun.ui import audit as audit_text
 from toolrun.ui import conversation
 from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.summary import shorten, tokens
@@ -36,16 +42,25 @@ def list_(
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List them all.")] = False,
     here: Annotated[bool, typer.Option("--here", help="Only those started in this folder.")] = False,
+    since: Annotated[
+        str | None, typer.Option(metavar="WHEN", help="Only those used since then: 12h, 7d or 2027-01-31.")
+    ] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only those that ended with no answer.")] = False,
 ) -> None:
-    """List saved conversations, the most recently used first."""
-    found = (info for info in session.saved() if not here or info.cwd == os.getcwd())
-    listed = list(islice(found, limit or (None if everything or options.json else _LISTED)))
+    """List saved conversations with their outcome and cost, the most recently used first."""
+    start = 0 if since is None else _moment(since)
+    recent = takewhile(lambda info: info.updated >= start, session.saved())
+    ended = _with_endings(info for info in recent if not here or info.cwd == os.getcwd())
+    found = ((info, ending) for info, ending in ended if ending.failed or not failed)
+    listed = list(islice(found, limit or (None if everything or options.json or since else _LISTED)))
+    total = reduce(Usage.plus, (ending.usage for _, ending in listed), Usage())
     if options.json:
-        print_json({"sessions": [_described(info) for info in listed]})
+        print_json({"sessions": [_described(*each) for each in listed], "usage": usage_fields(total)})
     elif not listed:
-        say(f"there are no saved sessions{' for this folder' * here} in {session.folder()}")
+        which = "such" if since or failed else "saved"
+        say(f"there are no {which} sessions{' for this folder' * here} in {session.folder()}")
     else:
-        print_text(_table(listed))
+        print_text(f"{audit_text.table(listed)}\n{_totals([ending for _, ending in listed], total)}")
         if not limit and next(found, None):
             say("there are older ones: --all lists them")
 
@@ -68,15 +83,20 @@ def show(
     if not info:
         raise UsageError(f"there are no saved sessions in {session.folder()}")
     history = session.read_history(info, with_forgotten=everything)
+    with session.reporting_damage(info):
+        entries = list(audit.timeline(info))
     if options.json:
         messages = [conversation.as_json(message) for message in history.messages]
-        print_json(_described(info) | {"usage": usage_fields(history.usage), "messages": messages})
+        timeline = [entry | {"time": _utc(entry["time"])} for entry in entries]
+        print_json(_described(info, audit.ending(info)) | {"messages": messages, "timeline": timeline})
         return
-    facts = ", ".join([info.command, shorten(info.model), _local_time(info.updated), shorten(info.cwd)])
+    when = audit_text.local_time(info.updated)
+    facts = ", ".join([info.command, shorten(info.model), when, shorten(info.cwd)])
+    happened = audit_text.timeline(entries)
     if markdown or style == "markdown":
-        parts = [f"# Session {info.id}", facts, conversation.as_markdown(history.messages)]
+        parts = [f"# Session {info.id}", facts, conversation.as_markdown(history.messages, happened)]
     else:
-        parts = [f"session {info.id}: {facts}", conversation.as_text(history.messages)]
+        parts = [f"session {info.id}: {facts}", conversation.as_text(history.messages, happened)]
     print_text("\n\n".join(filter(None, [*parts, tokens(history.usage)])))
 
 
@@ -115,10 +135,49 @@ def prune(
         print_text(f"deleted {count(len(deleted), 'session')}")
 
 
-def _seconds(age: str) -> float:
-    if not (match := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", age.strip().lower())):
-        raise UsageError(f'--older-than "{age}" is not an age', "give a number and s, m, h, d or w, as in 7d")
-    return float(match[1]) * _UNITS[match[2]]
+def _with_endings(infos: Iterable[SessionInfo]) -> Iterator[tuple[SessionInfo, Ending]]:
+    for info in infos:
+        try:
+            yield info, audit.ending(info)
+        except (UsageError, OSError) as error:  # it must still be listed, and it did not end well
+            yield info, Ending(None, str(error), Usage())
+
+
+def _table(infos: Iterable[SessionInfo]) -> str:
+    return audit_text.table(list(_with_endings(infos)))
+
+
+def _totals(endings: list[Ending], total: Usage) -> str:
+    failed = sum(ending.failed for ending in endings)
+    unpriced = sum(each.usage.cost is None and each.usage.input_tokens is not None for each in endings)
+    note = (
+        f" (and {count(unpriced, 'session')} of unknown cost)" if unpriced and total.cost is not None else ""
+    )
+    return (
+        "; ".join(filter(None, [f"{count(len(endings), 'session')}, {failed} failed", tokens(total)])) + note
+    )
+
+
+def _age(text: str) -> float | None:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw]?)", text.strip().lower())
+    return float(match[1]) * _UNITS[match[2]] if match else None
+
+
+def _seconds(text: str) -> float:
+    if (age := _age(text)) is None:
+        raise UsageError(
+            f'--older-than "{text}" is not an age', "give a number and s, m, h, d or w, as in 7d"
+        )
+    return age
+
+
+def _moment(text: str) -> float:
+    with suppress(ValueError, OverflowError):
+        return datetime.fromisoformat(text.strip()).timestamp()
+    if (age := _age(text)) is None:
+        hint = "give an age such as 12h or 7d, or a date such as 2027-01-31"
+        raise UsageError(f'--since "{text}" is neither an age nor a date', hint)
+    return time.time() - age
 
 
 def _confirmed(chosen: list[SessionInfo]) -> bool:
@@ -142,20 +201,16 @@ def _delete(info: SessionInfo) -> bool:
     return False
 
 
-def _described(info: SessionInfo) -> JsonObject:
-    times = {name: getattr(info, name) for name in ("created", "updated")}
-    utc = {name: time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment)) for name, moment in times.items()}
-    return info._asdict() | utc
+def _described(info: SessionInfo, ending: Ending) -> JsonObject:
+    return info._asdict() | {
+        "created": _utc(info.created),
+        "updated": _utc(info.updated),
+        "exit_code": ending.exit_code,
+        "error": ending.error,
+        "running": ending.is_running,
+        "usage": usage_fields(ending.usage),
+    }
 
 
-def _local_time(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
-
-
-def _table(infos: list[SessionInfo]) -> str:
-    rows = [["ID", "LAST USED", "FROM", "MODEL", "FOLDER", "FIRST PROMPT"]]
-    for info in infos:
-        texts = [shorten(text, 24) for text in (info.command, info.model, os.path.basename(info.cwd) or "/")]
-        rows.append([info.id, _local_time(info.updated), *texts, shorten(info.title, 50)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _utc(moment: float | None) -> str | None:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment)) if moment else None

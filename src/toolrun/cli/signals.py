@@ -70,7 +70,7 @@ def time_limit(seconds: float | None) -> Iterator[float]:
     """Gives the deadline, by the monotonic clock."""
 
     def stop(_number: int, _frame: object) -> NoReturn:
-        _stop(out_of_time(seconds or 0))
+        _stop(out_of_time(seconds or 0, "--timeout"))
 
     signal.signal(signal.SIGALRM, stop)
     signal.setitimer(signal.ITIMER_REAL, seconds or 0)

@@ -17,6 +17,7 @@ from toolrun.core.urls import PATHS
 from toolrun.yamlfile import Place
 from toolrun.yamlfile.keys import (
     COUNT,
+    DOLLARS,
     FLAG,
     MAPPING,
     SECONDS,
@@ -187,6 +188,10 @@ _KINDS = {
     "idle_timeout": SECONDS,
     "retries": _number("a whole number from 0 to 100", lambda number: number in range(101)),
     "max_turns": COUNT,
+    "max_cost": DOLLARS,
+    "token_budget": COUNT,
+    "context_window": COUNT,
+    "compact": FLAG,
     "max_tokens": COUNT,
     "temperature": _number("a number, 0 or more", lambda number: number >= 0),
     "reasoning_effort": TEXT,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from toolrun.core.errors import Stopped
 
-_CANCELLED = Stopped("cancelled", 128 + signal.SIGINT)
+CANCELLED = Stopped("cancelled", 128 + signal.SIGINT)
 
 
 class Cancel:
@@ -25,7 +25,7 @@ class Cancel:
     def cancel(self, reason: Stopped | None = None) -> None:
         with self._lock:
             if not self.reason:
-                self.reason = reason or _CANCELLED
+                self.reason = reason or CANCELLED
                 for callback in self._callbacks:
                     callback()
 

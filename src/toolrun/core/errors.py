@@ -14,7 +14,6 @@ from collections.abc import Iterable
 from enum import IntEnum
 
 from toolrun.core.messages import Reason
-from toolrun.core.spelling import option
 
 
 class ExitCode(IntEnum):
@@ -49,6 +48,10 @@ class EndpointError(ToolrunError):
     exit_code = ExitCode.ENDPOINT
 
 
+class BadRequest(EndpointError):
+    """A refusal of the request itself, which may have been too large."""
+
+
 class StaleRecording(EndpointError):
     pass
 
@@ -63,8 +66,14 @@ class TurnLimit(Incomplete):
     pass
 
 
-class ContextOverflow(Incomplete):
+class BudgetSpent(Incomplete):
     pass
+
+
+class ContextOverflow(Incomplete):
+    def __init__(self, message: str, hint: str | None = None, window: int | None = None) -> None:
+        super().__init__(message, hint)
+        self.window = window  # in tokens, if the server seems to name it
 
 
 class ApprovalNeeded(ToolrunError):
@@ -98,9 +107,9 @@ class Stopped(KeyboardInterrupt):
         self.hint = hint
 
 
-def out_of_time(seconds: float, limit: str = "timeout") -> Stopped:
+def out_of_time(seconds: float, limit: str) -> Stopped:
     message = f"the time limit of {seconds:g} s was reached"
-    return Stopped(message, ExitCode.INCOMPLETE, f"raise {option(limit)}")
+    return Stopped(message, ExitCode.INCOMPLETE, f"raise {limit}")
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

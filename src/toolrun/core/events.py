@@ -7,13 +7,13 @@ One turn is a request, its reply and that reply's calls:
     (CallReady, CallRunning, CallOutput*)?, CallResult          for each call; calls may overlap
     TurnFinished
 
-A call that starts early has its CallReady and CallRunning among the deltas. Notice may come at any
-point, and Finished is always last.
+A call that starts early has its CallReady and CallRunning among the deltas. Notice and ContextShrunk
+may come at any point, and Finished is always last.
 """
 
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from toolrun.core.errors import Stopped, ToolrunError
 from toolrun.core.messages import Citation, JsonObject, Reason, Status, Usage
@@ -117,6 +117,16 @@ class Retry(Event):
     attempt: int
     wait: float
     reason: str
+
+
+@dataclass(frozen=True)
+class ContextShrunk(Event):
+    """The conversation was made smaller, to fit the window. The sizes are estimates, in tokens."""
+
+    step: Literal["cleared", "summarised", "cut"]
+    before: int
+    after: int
+    window: int
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Writing a file so that it is whole or absent, however the writing ends."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 
@@ -18,25 +18,25 @@ def create(path: str, data: bytes, mode: int = 0o666) -> None:
             os.rename(staged, path)
 
 
-def replace(path: str, data: bytes, mode: int = 0o666) -> None:
+def replace(path: str, data: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     """Write a file in place of any that is there. A link keeps pointing at it."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
         with open(path, "wb") as stream:
-            stream.write(data)
+            stream.writelines(_pieces(data))
         return
     with _staged(path := os.path.realpath(path), data, mode) as staged:
         os.replace(staged, path)
 
 
 @contextmanager
-def _staged(path: str, data: bytes, mode: int) -> Iterator[str]:
+def _staged(path: str, data: bytes | Iterable[bytes], mode: int) -> Iterator[str]:
     """A hidden file beside `path` that holds the data."""
     folder = os.path.dirname(path) or os.curdir
     staged = os.path.join(folder, f".toolrun-{os.urandom(6).hex()}.tmp")
     try:
         os.makedirs(folder, exist_ok=True)
         with open(os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
+            file.writelines(_pieces(data))
         yield staged
     except OSError as error:
         error.filename = path
@@ -44,3 +44,7 @@ def _staged(path: str, data: bytes, mode: int) -> Iterator[str]:
     finally:
         with suppress(OSError):
             os.unlink(staged)
+
+
+def _pieces(data: bytes | Iterable[bytes]) -> Iterable[bytes]:
+    return [data] if isinstance(data, bytes) else data

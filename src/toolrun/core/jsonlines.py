@@ -51,6 +51,22 @@ def header(path: str) -> JsonObject:
         return _parse(file.readline()) or {}
 
 
+def last(path: str) -> JsonObject:
+    """The last record if it is short and whole, or else nothing."""
+    with open(path, "rb") as file:
+        file.seek(max(0, os.path.getsize(path) - 8192))
+        return _parse(file.read().rstrip(_FILLER).rpartition(b"\n")[2]) or {}
+
+
+def is_locked(path: str) -> bool:
+    with open(path, "rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def mend(file: BinaryIO) -> None:
     """Make the file end with a whole line, so that the next record starts on its own."""
     size = end = file.seek(0, os.SEEK_END)

@@ -3,6 +3,8 @@
 from enum import StrEnum, auto
 from typing import Any, Literal, NamedTuple
 
+from toolrun.core.spool import Spool
+
 JsonObject = dict[str, Any]
 
 Status = Literal[
@@ -78,6 +80,7 @@ class Result(NamedTuple):
     reason: Reason | None = None
     cause: str = ""  # of a failure, without the words that only repeat the status
     truncated: bool = False  # the output was cut to `max_output`
+    whole: Spool | None = None  # the output before it was cut
     withheld: tuple[str, ...] = ()  # secret variables that a failed handler may have missed
 
     @property
@@ -114,6 +117,7 @@ class Message(NamedTuple):
     opaque: Opaque | None = None
     automatic: bool = False  # toolrun wrote this user message, so it is not a prompt to undo
     paused: bool = False  # the provider is in the middle of its own tools, and wants this reply back
+    cleared_files: tuple[str, ...] = ()  # the names of attachments that were taken out to save room
 
 
 class Usage(NamedTuple):

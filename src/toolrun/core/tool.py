@@ -61,7 +61,7 @@ class HandlerSpec(NamedTuple):
         """The handler that shows what this one would do: it has the same rights, but for writing."""
         allow = self.allow and self.allow._replace(read=self.allow.read + self.allow.write, write=())
         settings = self.settings.for_preview()
-        return self._replace(source=self.preview, preview="", settings=settings, allow=allow, read_only=True)
+        return self._replace(source=self.preview, preview="", settings=settings, allow=allow, confirm=False)
 
 
 class Grammar(NamedTuple):

@@ -12,6 +12,7 @@ from toolrun.core.events import Event
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.core.messages import Attachment, JsonObject, Reason, Result
 from toolrun.core.secrets import Secrets
+from toolrun.core.spool import Spool
 from toolrun.core.tool import KindSettings, Tool
 from toolrun.process.capture import Capture, LiveOutput
 
@@ -23,6 +24,9 @@ class Caller(Protocol):
 
     def show(self, text: str) -> None:
         """Pass on some of the call's live output."""
+
+    def new_spool(self) -> Spool | None:
+        """A place for output that is too long for the result, if anybody could read it there."""
 
     def emit(self, event: Event) -> None:
         """Pass on an event of the work that the call has started."""
@@ -53,7 +57,7 @@ class Job:
         self._secrets = secrets
         self._exact = exact
         self._attachments: list[Attachment] = []
-        self.result = Capture(secrets, spec.max_output)  # what is returned is data, and stays exact
+        self.result = Capture(secrets, spec.max_output, new_spool=self._new_spool)  # data, which stays exact
         self.stderr = self.printed(live=True)
 
     def settings(self, kind: type[Settings]) -> Settings:
@@ -63,7 +67,9 @@ class Job:
     def printed(self, *, live: bool) -> Capture:
         """A new capture for a stream that the handler prints to."""
         show = self.live.add if live else None
-        return Capture(self._secrets, self.spec.max_output, show, render=not self._exact)
+        return Capture(
+            self._secrets, self.spec.max_output, show, render=not self._exact, new_spool=self._new_spool
+        )
 
     def drop_stderr(self) -> None:
         self.stderr.finish()
@@ -116,7 +122,19 @@ class Job:
         if not text or text.isspace():  # providers refuse an empty result
             text = "(no output)" if self.spec.read_only else "success"
         result = Result("", "ok", text, tuple(self._attachments), output=output, truncated=length > limit)
+        result = result._replace(whole=self._whole()) if result.truncated else result
         if not failure:
             return result
         cause = self._secrets.mask(failure.cause)
         return result._replace(status=failure.reason.status, reason=failure.reason, cause=cause)
+
+    def _new_spool(self) -> Spool | None:
+        return self.caller.new_spool() if self.caller else None
+
+    def _whole(self) -> Spool | None:
+        if (whole := self.result.whole()) and self.stderr.length and (errors := self.stderr.whole()):
+            whole.write(b"\nstderr:\n")
+            for chunk in errors.chunks():
+                whole.write(chunk)
+            whole.is_whole &= errors.is_whole
+        return whole

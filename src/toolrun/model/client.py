@@ -8,6 +8,7 @@ from toolrun.core.features import Feature
 from toolrun.core.messages import Message, Result
 from toolrun.core.names import MODES
 from toolrun.model import adaptations
+from toolrun.model.capacity import Size
 from toolrun.model.explain import explain
 from toolrun.model.history_view import HistoryView
 from toolrun.model.model import Model
@@ -15,22 +16,19 @@ from toolrun.model.output_schema import OutputSchema
 from toolrun.model.reply import read_reply
 from toolrun.model.request import RequestBody
 from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.model.transport import Inputs, Request
+from toolrun.model.transport import Course, Inputs, Request
 from toolrun.model.transport.failures import MAX_WAIT, Failure
 from toolrun.model.wire.ids import CallIds
 from toolrun.model.wire.reader import Context, Reply
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
-# Ordinary text has about 4 characters to a token. Far more means that the server dropped some.
-_SUSPECT_CHARACTERS_PER_TOKEN, _SMALLEST_WINDOW = 12, 500
-
 
 class _Attempts:
     """The tries for one reply."""
 
-    def __init__(self, turn: int, choice: str) -> None:
-        self.turn, self.choice = turn, choice
+    def __init__(self, turn: int, choice: str, course: Course) -> None:
+        self.turn, self.choice, self.course = turn, choice, course
         self.retries = 0
         self.switched: dict[Feature, str] = {}  # each with the complaint that it was to mend
         self.body = b""  # of the latest try
@@ -64,9 +62,10 @@ class ModelClient:
     def adapter(self) -> ToolAdapter:
         return self._body.adapter
 
-    def ask(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
+    def ask(self, turn: int, choice: str, course: Course) -> Generator[Event, None, Reply]:
         """Stream one reply. It is whole when this returns, and not yet in the conversation."""
-        attempts = _Attempts(turn, choice)
+        self._run.check_budget()
+        attempts = _Attempts(turn, choice, course)
         while True:
             try:
                 reply = yield from self._send(attempts)
@@ -74,16 +73,25 @@ class ModelClient:
             except Failure as failure:
                 self._run.cancel.check()  # which breaks the connection
                 yield from self._recover(failure, attempts)
-        reply = reply._replace(usage=self._settings.priced(reply.usage))
+        reply = reply._replace(usage=self._model.listing.priced(self._settings.priced(reply.usage)))
         self._run.spend(reply.usage)
-        yield from self._notice_truncation(turn, reply)
         return reply
+
+    @property
+    def source(self) -> str:
+        """The API, the origin and the model."""
+        return self._body.source
+
+    def measure(self) -> Size:
+        """The size of the next request."""
+        return self._body.measure()
 
     def wrote(self, message: Message) -> bool:
         return self._body.is_own(message)
 
-    def recorded_refusal(self, call_id: str) -> Result | None:
-        return self._model.replay.refusal(call_id) if self._model.replay else None
+    def recorded_result(self, call_id: str) -> Result | None:
+        """In a replay, the result of a call of the latest reply that is not to run."""
+        return self._model.replay.result(self._run.call_id, call_id) if self._model.replay else None
 
     def _send(self, attempts: _Attempts) -> Generator[Event, None, Reply]:
         self._run.cancel.check()
@@ -92,7 +100,9 @@ class ModelClient:
         reader = self._model.wire.reader(
             Context(attempts.turn, self._body.source, ids, self.adapter.tool_name)
         )
-        with self._model.transport.send(Request(attempts.body, self._inputs, self._run.cancel)) as response:
+        request = Request(attempts.body, self._inputs, self._run.cancel, attempts.course)
+        with self._model.transport.send(request) as response:
+            self._model.listing.load_meanwhile()
             attempts.reply_began = response.status < 300
             return (yield from read_reply(response, reader))
 
@@ -158,20 +168,6 @@ class ModelClient:
             self._toolbox.definitions(),
             self._history.messages,
         )
-
-    def _notice_truncation(self, turn: int, reply: Reply) -> Generator[Event, None, None]:
-        read, sent = reply.usage.input_tokens or 0, self._body.text_length
-        if (
-            _SMALLEST_WINDOW < read < sent / _SUSPECT_CHARACTERS_PER_TOKEN
-            and not self._model.truncation_reported
-            and not self._model.replay  # its counts are those of another request
-        ):
-            self._model.truncation_reported = True
-            yield Notice(
-                turn,
-                f"the server read {read:,} tokens of about {sent // 4:,}, so its context seems too small "
-                "and the prompt was cut; raise its context length (for Ollama, OLLAMA_CONTEXT_LENGTH)",
-            )
 
 
 def _backoff(retry: int) -> float:

@@ -4,7 +4,7 @@ import re
 
 from toolrun.config.settings import Settings
 from toolrun.core import urls
-from toolrun.core.errors import ContextOverflow, EndpointError, ToolrunError
+from toolrun.core.errors import BadRequest, ContextOverflow, EndpointError, ToolrunError
 from toolrun.core.spelling import option
 from toolrun.model.request import RequestBody
 from toolrun.model.transport.failures import MAX_WAIT, Failure
@@ -16,8 +16,15 @@ def explain(failure: Failure, attempts: int, body: RequestBody, key_hint: str) -
         message += f" ({attempts} attempts)"
     if failure.overflow:
         hint = "the conversation does not fit the model's context; send less, or lower the tools' max_output"
-        return ContextOverflow(message, hint)
-    return EndpointError(message, failure.hint or _hint(failure, body, key_hint))
+        return ContextOverflow(message, hint, _named_window(failure.server_message))
+    kind = BadRequest if failure.status == 400 and not failure.hint else EndpointError
+    return kind(message, failure.hint or _hint(failure, body, key_hint))
+
+
+def _named_window(complaint: str) -> int | None:
+    """Among the numbers in an overflow error, a window is the round one that does not count a reply."""
+    numbers = re.findall(r"(?<![\w.-])\d{4,8}(?![\w-]| in the completion| > )", complaint.replace(",", ""))
+    return max((each for each in map(int, numbers) if not (each % 1000 and each % 256)), default=None)
 
 
 def _hint(failure: Failure, body: RequestBody, key_hint: str) -> str | None:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from toolrun.config.settings import Settings
 from toolrun.core.features import Feature, Features
 from toolrun.model.adaptations import COMMON_FIELDS, Adaptation
+from toolrun.model.capacity import Capacity
+from toolrun.model.catalog import Listing
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Transport
 from toolrun.model.wire import load_wire
@@ -26,6 +28,7 @@ class Model:
         self.settings, self.transport, self.key_hint = settings, transport, key_hint
         self.wire = load_wire(settings.api)
         self.features = features_of(settings)
+        self.listing, self.capacity = Listing(settings), Capacity()
         self.truncation_reported = False
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None

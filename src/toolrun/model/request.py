@@ -13,6 +13,7 @@ from toolrun.core.json_text import is_json
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Message, Result
 from toolrun.core.names import flat_name, short_id
+from toolrun.model.capacity import Size
 from toolrun.model.history_view import HistoryView
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.tool_adapter import ToolAdapter
@@ -20,6 +21,7 @@ from toolrun.model.wire.request import Parameters, SentCall, Wire
 
 # Some chat templates refuse a user message that comes straight after a result.
 _BRIDGE = "(I was interrupted here.)"
+_OTHER_FIELDS = 150  # bytes, about
 
 
 class RequestBody:
@@ -35,7 +37,7 @@ class RequestBody:
         self.adapter, self._history = adapter, history
         self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"
         self.tools: list[JsonObject] = []  # as last sent
-        self.text_length = len(settings.system)
+        self._files = Size()  # in `_encoded`
         self.settings, self._output_schema = settings, output_schema
         self._wire: Wire = adapter.wire
         self._tools_json = b""
@@ -46,19 +48,22 @@ class RequestBody:
         self._calls: dict[str, SentCall] = {}  # of the latest reply, as is `_opaque`
         self._opaque: Any = None
 
+    def measure(self) -> Size:
+        """The size of the next request."""
+        self._catch_up()
+        instruction = self._output_schema.instruction if self._output_schema else ""
+        rest = len(_encode(self.settings.system + instruction)) + len(self._tools_json) + _OTHER_FIELDS
+        return self._files._replace(text=self._files.text + len(self._encoded) + rest)
+
     def build(self, choice: str, parallel: bool) -> bytes:
-        if self._revision != self._history.revision:
-            self._revision, self._tools_loaded = self._history.revision, -1
-            self._forget_history()
-        self._encode_tools()
-        self._encode_history()
+        self._catch_up()
         system, schema = self.settings.system, None
         if self._output_schema:
             schema = self._output_schema.native_form(self._wire, self.adapter.features, bool(self.tools))
             system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
         fields = self._wire.parameters(self._parameters(system, schema), self.adapter.features)
         if self.tools:
-            fields |= self._wire.choice(self.adapter.wire_choice(choice, parallel))
+            fields |= self._wire.choice(self.adapter.wire_choice(choice, parallel, self._history.loaded))
         head = _encode(_merged(fields, self.settings.extra_body))[:-1]
         opening = b',"%s":[' % self._wire.history_key.encode()
         first = b",".join(map(_encode, self._wire.system(system) if system else ()))
@@ -84,6 +89,13 @@ class RequestBody:
             opaque=self._opaque,
         )
 
+    def _catch_up(self) -> None:
+        if self._revision != self._history.revision:
+            self._revision, self._tools_loaded = self._history.revision, -1
+            self._forget_history()
+        self._encode_tools()
+        self._encode_history()
+
     def _encode_tools(self) -> None:
         if self._tools_loaded != len(self._history.loaded):
             self._tools_loaded = len(self._history.loaded)
@@ -92,7 +104,7 @@ class RequestBody:
             self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
 
     def _forget_history(self) -> None:
-        self._encoded, self._count, self.text_length = bytearray(), 0, len(self.settings.system)
+        self._encoded, self._count, self._files = bytearray(), 0, Size()
         self._calls, self._opaque = {}, None
 
     def _encode_history(self) -> None:
@@ -111,15 +123,16 @@ class RequestBody:
                 convert = self._assistant if role == "assistant" else self._results
                 items = [item for message in run for item in convert(message)]
             self._encoded += b"".join(b"," + _encode(item) for item in items)
-            self.text_length += sum(len(m.text) + sum(len(r.text) for r in m.results) for m in run)
             previous = role
         self._count = len(messages)
 
     def _user(self, prompts: list[Message], after_results: bool) -> list[JsonObject]:
         """Prompts in a row go as one, because many chat templates insist that the roles alternate."""
         bridge = self._wire.assistant(_BRIDGE, (), None, self.adapter.features) if after_results else []
-        text = "\n\n".join(filter(None, (prompt.text for prompt in prompts)))
-        return bridge + self._wire.user(text, [file for prompt in prompts for file in prompt.attachments])
+        text = "\n\n".join(filter(None, (part for prompt in prompts for part in _text_parts(prompt))))
+        files = [file for prompt in prompts for file in prompt.attachments]
+        self._files = self._files.with_files(files)
+        return bridge + self._wire.user(text, files)
 
     def _assistant(self, message: Message) -> list[JsonObject]:
         own = self.is_own(message)
@@ -144,6 +157,7 @@ class RequestBody:
             return result._replace(
                 text=f"{result.text}\n(The files cannot be shown to this model.)", attachments=()
             )
+        self._files = self._files.with_files(result.attachments)
         return result
 
     def _sent(self, call: Call, own: bool) -> SentCall:
@@ -164,6 +178,13 @@ class RequestBody:
             namespace, name = self.adapter.address(tool)
             return SentCall(call_id, name, arguments, namespace, self.adapter.is_custom(tool))
         return SentCall(call_id, re.sub(r"[^A-Za-z0-9_-]", "_", flat_name(call.name)) or "unnamed", arguments)
+
+
+def _text_parts(prompt: Message) -> list[str]:
+    return [
+        prompt.text,
+        *(f"[{name} was attached, and is no longer shown.]" for name in prompt.cleared_files),
+    ]
 
 
 def _without_abandoned(messages: Sequence[Message]) -> list[Message]:

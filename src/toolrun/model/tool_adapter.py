@@ -1,7 +1,7 @@
 """The tools as one endpoint is to see them. What it lacks is emulated here, once for all wires."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +13,7 @@ from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
 from toolrun.model.builtin_tools import definition_for
 from toolrun.model.wire.request import Choice, ToolSpec, Wire
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
+from toolrun.tools.read_result import READ_RESULT
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -49,23 +50,26 @@ class ToolAdapter:
             {} if Feature.TOOL_SEARCH in features else {t.name: t for t in self._listed if self._deferred(t)}
         )
         self.search_tool = self._search_tool() if self._unlisted.keys() & allowed else None
+        self.reader = READ_RESULT._replace(name=self._free_name(READ_RESULT.name))
+        self._on_demand = self._unlisted | {self.reader.name: self.reader}
         self._callable = {
-            tool.name: tool for tool in (*tools, self.search_tool) if tool and tool.kind != "builtin"
+            tool.name: tool
+            for tool in (*tools, self.search_tool, self.reader)
+            if tool and tool.kind != "builtin"
         }
         self._by_flat_name = {flat_name(name): name for name in self._callable}
 
     def specs(self, loaded: Iterable[str] = ()) -> list[ToolSpec]:
-        """The tool list. Those that a search has loaded come last, in the order they were found."""
+        """The tool list. Those that were loaded on the way come last, in that order."""
         tools = [tool for tool in self._listed if tool.name not in self._unlisted]
-        found = [self._unlisted[name] for name in loaded if name in self._unlisted]
+        found = [self._on_demand[name] for name in loaded if name in self._on_demand]
         return [self.spec(tool) for tool in (*tools, self.search_tool, *found) if tool]
 
-    def wire_choice(self, choice: str, parallel: bool) -> Choice:
-        allowed = (
-            [self.spec(t) for t in self._listed if t.name in self.toolbox.allowed]
-            if self._restricts
-            else None
-        )
+    def wire_choice(self, choice: str, parallel: bool, loaded: Container[str] = ()) -> Choice:
+        allowed = None
+        if self._restricts:
+            tools = [tool for tool in self._listed if tool.name in self.toolbox.allowed]
+            allowed = [self.spec(tool) for tool in (*tools, *[self.reader] * (self.reader.name in loaded))]
         if Feature.TOOL_CHOICE not in self.features:
             choice = "auto"
         tool = None if choice in MODES else self.spec(self.toolbox.tools[choice])
@@ -180,10 +184,12 @@ class ToolAdapter:
     def _deferred(self, tool: Tool) -> bool:
         return tool.defer_loading and tool.name != self.forced
 
-    def _search_tool(self) -> Tool:
-        name = "tool_search"
+    def _free_name(self, name: str) -> str:
         while name in self.toolbox.tools:
             name += "_"
+        return name
+
+    def _search_tool(self) -> Tool:
         namespaces = dict.fromkeys(tool.namespace for tool in self._searchable() if tool.namespace)
         areas = [
             f"- {area.name}: {area.description.strip()[:200]}"
@@ -191,7 +197,7 @@ class ToolAdapter:
         ]
         description = "Find and load more tools. Use it when none of the tools that you have fits the task."
         return Tool(
-            name,
+            self._free_name("tool_search"),
             description="\n".join([description, *areas]),
             parameters=_SEARCH_PARAMETERS,
             function=self._search,

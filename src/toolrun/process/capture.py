@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 
 from toolrun.core.secrets import Secrets
+from toolrun.core.spool import Spool
 from toolrun.process.redraws import ESCAPE, Redraws, unfinished_escape
 
 LIVE_INTERVAL = 0.05  # seconds between two pieces of live output
@@ -18,6 +19,7 @@ class Capture:
     """The start and the end of one stream, `limit` characters in all.
 
     With `render`, that is of what a terminal would be left showing. `on_text` gets the redraws too.
+    `new_spool` gives a place for all of the stream, once it has outgrown the limit.
     """
 
     def __init__(
@@ -27,6 +29,7 @@ class Capture:
         on_text: Callable[[str], None] | None = None,
         *,
         render: bool = False,
+        new_spool: Callable[[], Spool | None] = lambda: None,
     ) -> None:
         self.length = 0  # of the whole stream
         self._secrets = secrets
@@ -39,6 +42,8 @@ class Capture:
         self._head_room = limit - limit // 2
         self._tail: deque[str] = deque()
         self._tail_room = limit // 2
+        self._limit, self._new_spool = limit, new_spool
+        self._spool: Spool | None = None
 
     def feed(self, data: bytes) -> None:
         masked, self._undecided = _mask_piece(self._secrets, self._undecided + self._decoder.decode(data))
@@ -64,6 +69,13 @@ class Capture:
         end = _take(reversed(kept), limit // 2, lambda piece, count: piece[-count:])
         return [*start, f"\n[... {self.length - limit:,} characters left out ...]\n", *reversed(end)]
 
+    def whole(self) -> Spool | None:
+        """All of the stream, if there is a place for it."""
+        if not self._spool and self.length <= self._limit and (spool := self._new_spool()):
+            self._spool = spool
+            spool.write("".join([*self._head, *self._tail]).encode(errors="replace"))
+        return self._spool
+
     def _pass_on(self, text: str) -> None:
         if text and self._on_text:
             self._on_text(text)
@@ -77,6 +89,8 @@ class Capture:
     def _keep(self, text: str) -> None:
         if not text:
             return
+        if self.length + len(text) > self._limit and (spool := self.whole()) and spool.is_whole:
+            spool.write(text.encode(errors="replace"))
         self.length += len(text)
         if self._head_room:
             self._head.append(text[: self._head_room])

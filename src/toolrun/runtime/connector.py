@@ -35,7 +35,9 @@ _RECORDED = (
     "temperature",
     "reasoning_effort",
     "retries",
+    "prices",
 )
+_FREE = {"input": 0, "output": 0}
 
 
 class Connector:
@@ -82,7 +84,7 @@ class Connector:
             server = self._local_server(model)
             name = self._options.model or os.path.basename(model)
             values = {"base_url": server.base_url, "model": name, "api": self._options.api or "chat"}
-            layers.override(option("local"), values | {"native": [], "extra_body": {}, "prices": None})
+            layers.override(option("local"), values | {"native": [], "extra_body": {}, "prices": _FREE})
             return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
         settings = resolve(layers)
         return settings, credentials_for(layers, settings)

@@ -65,6 +65,10 @@ class Conversation:
         layers = resumed_layers(self._kept, options)
         self.runner.change(model=self.runtime.connector.connect(layers))
         self.runtime.options, self.runtime.layers = options, layers
+        configured = self.runtime.run_options()
+        self.runner.options = self.runner.options._replace(
+            context_window=configured.context_window, compact=configured.compact
+        )
 
     def reload_tools(self) -> None:
         """Read the tool files again, with fresh workers. If that fails, the old tools stay."""

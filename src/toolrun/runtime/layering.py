@@ -21,6 +21,10 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
         "only": options.only or None,
         "bind": options.bind or None,
         "max_turns": options.max_turns,
+        "max_cost": options.max_cost,
+        "token_budget": options.token_budget,
+        "context_window": options.context_window,
+        "compact": False if options.no_compact else None,
         "save": options.save,
     }
     layers = Layers(flags, restored)

@@ -35,6 +35,10 @@ class Options:
 
     max_turns: int | None = None
     timeout: float | None = None
+    max_cost: float | None = None
+    token_budget: int | None = None
+    context_window: int | None = None
+    no_compact: bool = False
     approve: Sequence[str] | None = None
     approve_call: Sequence[str] | None = None
     yes: bool = False

@@ -19,7 +19,7 @@ from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
 from toolrun.tools.rules import Rule, parse_rule
-from toolrun.tools.run import RunContext
+from toolrun.tools.run import Limits, RunContext
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -42,7 +42,10 @@ class Runtime(ExitStack):
         self.layers = layers or layers_for(options)
         self.secrets = Secrets(os.environ, key_variables(self.layers))
         self._rules = [parse_rule(text) for text in options.approve or ()]
-        self.run = RunContext(Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval))
+        self.run = RunContext(
+            Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval),
+            Limits(max_cost=self.layers.get("max_cost"), token_budget=self.layers.get("token_budget")),
+        )
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> Any:
         if isinstance(error, KeyboardInterrupt):
@@ -87,6 +90,8 @@ class Runtime(ExitStack):
             max_turns=int(self.layers.get("max_turns", 25)),
             output_schema=None if schema is None else OutputSchema.load(schema),
             fail_on_tool_error=options.fail_on_tool_error,
+            context_window=int(self.layers.get("context_window", 0)) or None,
+            compact=self.layers.get("compact", True),
         )
 
     def check_approvals(self, toolbox: Toolbox) -> None:

@@ -18,6 +18,7 @@ from toolrun.core.json_text import parsed_arguments
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Reason, Result, not_run
 from toolrun.core.spelling import option
+from toolrun.core.spool import Spool
 from toolrun.core.tool import Tool
 from toolrun.tools.approval import Answer, Question
 from toolrun.tools.run import RunContext
@@ -55,11 +56,19 @@ class Executor:
     """The maker of one run's calls. `execute` takes a call all the way; a scheduler uses the steps apart.
 
     With `uncut`, a result is not held to the tool's `max_output`. With `exact`, it keeps its redraws.
+    `new_spool` gives a place for the whole of an output that is cut.
     """
 
     def __init__(
-        self, toolbox: Toolbox, run: RunContext, *, uncut: bool = False, exact: bool = False
+        self,
+        toolbox: Toolbox,
+        run: RunContext,
+        *,
+        uncut: bool = False,
+        exact: bool = False,
+        new_spool: Callable[[], Spool | None] = lambda: None,
     ) -> None:
+        self.new_spool = new_spool
         self.toolbox, self._run = toolbox, run
         self._uncut, self._exact = uncut, exact
 
@@ -128,7 +137,7 @@ class Executor:
         else:
             if self._uncut and tool.handler:
                 tool = tool._replace(handler=tool.handler._replace(max_output=MAX_INPUT_BYTES))
-            caller = _Caller(self.toolbox, self._run, call, turn, listener, cancel)
+            caller = _Caller(self, self._run, call, turn, listener, cancel)
             result = self.toolbox.handlers.run(
                 tool, arguments, caller=caller, cancel=cancel, exact=self._exact
             )
@@ -175,9 +184,10 @@ class _Caller:
     """A handler's way back into the run: its events and calls become children of its own call."""
 
     def __init__(
-        self, toolbox: Toolbox, run: RunContext, call: Call, turn: int, listener: Listener, cancel: Cancel
+        self, outer: Executor, run: RunContext, call: Call, turn: int, listener: Listener, cancel: Cancel
     ) -> None:
-        self._toolbox, self._run, self._call = toolbox, run, call
+        self._toolbox, self._run, self._call = outer.toolbox, run, call
+        self.new_spool = outer.new_spool
         self._turn, self._listener, self._cancel = turn, listener, cancel
         self._numbers = count(1)
 

@@ -17,13 +17,13 @@ class _Section(NamedTuple):
     language: str | None = None  # for a code fence; None is prose
 
 
-def as_text(messages: Iterable[Message]) -> str:
-    sections = _sections(messages)
+def as_text(messages: Iterable[Message], timeline: str = "") -> str:
+    sections = _sections(messages, timeline)
     return "\n\n".join(f"{each.title}:\n{textwrap.indent(each.body, '  ')}".rstrip() for each in sections)
 
 
-def as_markdown(messages: Iterable[Message]) -> str:
-    return "\n\n".join(map(_markdown, _sections(messages)))
+def as_markdown(messages: Iterable[Message], timeline: str = "") -> str:
+    return "\n\n".join(map(_markdown, _sections(messages, timeline)))
 
 
 def as_json(message: Message) -> JsonObject:
@@ -37,7 +37,7 @@ def as_json(message: Message) -> JsonObject:
     return {"role": message.role, **fields, "calls": calls, "results": results}
 
 
-def _sections(messages: Iterable[Message]) -> Iterator[_Section]:
+def _sections(messages: Iterable[Message], timeline: str) -> Iterator[_Section]:
     calls: dict[str, Call] = {}
     for message in messages:
         if message.reasoning:
@@ -47,6 +47,8 @@ def _sections(messages: Iterable[Message]) -> Iterator[_Section]:
         calls.update((call.id, call) for call in message.calls)
         for result in message.results:
             yield from _call_sections(calls[result.call_id], result)
+    if timeline:
+        yield _Section("Timeline", timeline, "")
 
 
 def _call_sections(call: Call, result: Result) -> Iterator[_Section]:

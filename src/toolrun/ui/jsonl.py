@@ -58,6 +58,9 @@ def _described(event: Event) -> tuple[str, JsonObject]:
             return "turn_finished", {"usage": usage_fields(event.usage), "citations": citations}
         case events.Retry():
             return "retry", {"attempt": event.attempt, "wait": event.wait, "reason": event.reason}
+        case events.ContextShrunk():
+            sizes = {"before": event.before, "after": event.after, "window": event.window}
+            return "context_shrunk", {"step": event.step, **sizes}
         case events.Finished():
             return "finished", document(event)
     return "", {}

@@ -33,6 +33,8 @@ class PlainView(View):
             case events.Retry():
                 self._forget_turn()
                 self.log(f"warning: {summary.retrying(event)}")
+            case events.ContextShrunk():
+                self.log(summary.shrunk(event))
             case events.TurnFinished():
                 for citation in event.citations:
                     self.log(summary.source(citation))

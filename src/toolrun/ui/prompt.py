@@ -38,9 +38,10 @@ class Editor:
             output=create_output(always_prefer_tty=True),
         )
 
-    def read(self) -> str:
-        """Raises EOFError for Ctrl-D, and KeyboardInterrupt for Ctrl-C on an empty line."""
-        return self._session.prompt()
+    def read(self, status: str = "") -> str:
+        """`status` stands to the right of an empty line. Raises EOFError or KeyboardInterrupt."""
+        buffer = self._session.default_buffer
+        return self._session.prompt(rprompt=lambda: [("dim", "" if buffer.text else status)])
 
 
 def _keys() -> KeyBindings:

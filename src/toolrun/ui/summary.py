@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from toolrun.core.events import CallResult, Retry
+from toolrun.core.events import CallResult, ContextShrunk, Retry
 from toolrun.core.messages import Citation, Usage
 from toolrun.core.words import count
 from toolrun.ui.text import clean
@@ -72,6 +72,15 @@ def retrying(retry: Retry) -> str:
     return f"{shorten(retry.reason).rstrip('.')}; retry {retry.attempt} in {retry.wait:.1f} s"
 
 
+def shrunk(event: ContextShrunk) -> str:
+    what = {"cleared": "cleared old results", "summarised": "summarised", "cut": "cut the latest results"}
+    return f"context: {what[event.step]}, from {event.before:,} to {event.after:,} tokens of {event.window:,}"
+
+
+def fullness(used: int, window: int) -> str:
+    return f"context {used / window:.0%} full"
+
+
 def source(citation: Citation) -> str:
     return f"source: {shorten(citation.title)} {shorten(citation.url, 2000)}".replace("  ", " ")
 
@@ -87,5 +96,9 @@ def tokens(usage: Usage) -> str:
         sides.append(f"{usage.output_tokens:,} out{reasoning}")
     parts = [f"tokens: {', '.join(sides)}"] if sides else []
     if usage.cost is not None:
-        parts.append(f"cost: ${usage.cost:.{6 if 0 < usage.cost < 0.001 else 4}f}")
+        parts.append(f"cost: {dollars(usage.cost)}")
     return "; ".join(parts)
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:.{6 if 0 < cost < 0.001 else 4}f}"

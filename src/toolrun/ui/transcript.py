@@ -62,6 +62,8 @@ class Transcript:
                 self._print([row for cited in event.citations for row in _note(summary.source(cited))])
             case events.Retry():
                 self._retry(event)
+            case events.ContextShrunk():
+                self._print(_note(summary.shrunk(event)))
             case events.Notice():
                 self._warn(event.text)
             case events.Finished():

@@ -86,6 +86,11 @@ SECONDS = _only(
     {"type": "number", "exclusiveMinimum": 0, "maximum": 10**6},
     lambda value: type(value) in (int, float) and 0 < value <= 10**6,
 )
+DOLLARS = _only(
+    "a number of dollars above 0",
+    {"type": "number", "exclusiveMinimum": 0},
+    lambda value: type(value) in (int, float) and value > 0,
+)
 COUNT = _only(
     "a whole number above 0",
     {"type": "integer", "minimum": 1},

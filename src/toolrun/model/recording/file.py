@@ -1,4 +1,4 @@
-"""The recording's file. Each exchange holds only what has changed since the one before."""
+"""The recording's file. Each exchange holds only what has changed since the one before in its thread."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -12,6 +12,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
 from toolrun.model.recording import version_1
 from toolrun.model.recording.snapshot import Snapshot
+from toolrun.model.transport import Course
 
 VERSION = 2
 NOTHING = Snapshot({}, [], [])
@@ -21,6 +22,7 @@ class Exchange(NamedTuple):
     request: Snapshot
     status: int
     chunks: list[tuple[float, str]]  # each with the seconds since the request
+    course: Course
 
 
 def header(path: str) -> JsonObject:
@@ -45,17 +47,21 @@ def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
         "results": results,
         "status": exchange.status,
         "chunks": exchange.chunks,
+        **{name: value for name, value in exchange.course._asdict().items() if value},
     }
 
 
 def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[Exchange]:
-    request = NOTHING
+    latest: dict[str, Snapshot] = {}  # by thread
     for line, record in islice(jsonlines.read(path), 1, None):
         try:
             chunks = [(float(at), "" + text) for at, text in record.pop("chunks")]
             record = json.loads(mask(json.dumps(record)))  # today's toolrun may know of more secrets
-            request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, request)
-            yield Exchange(request, int(record["status"]), chunks)
+            course = Course(**{name: record[name] for name in record.keys() & Course._fields})
+            previous = latest.get(course.thread, NOTHING)
+            request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, previous)
+            latest[course.thread] = request
+            yield Exchange(request, int(record["status"]), chunks, course)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,8 +16,8 @@ from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.model.recording.file import NOTHING, VERSION, Exchange, header, to_record
-from toolrun.model.recording.snapshot import snapshot
-from toolrun.model.transport import Request, Response, Transport
+from toolrun.model.recording.snapshot import Snapshot, snapshot
+from toolrun.model.transport import Course, Request, Response, Transport
 
 
 class Recorder:
@@ -36,7 +37,8 @@ class Recorder:
             raise UsageError(f"cannot write the recording {path}", "name a file in a folder that exists")
         self._path, self._secrets = path, secrets
         self._file: BinaryIO | None = None
-        self._previous = NOTHING
+        self._latest: dict[str, Snapshot] = {}  # by thread
+        self._lock = threading.Lock()
         # A run that never gets a whole reply must not cost the user a good recording.
         self._waiting: list[JsonObject] = []
 
@@ -46,13 +48,16 @@ class Recorder:
 
     def wrap(self, inner: Transport, settings: JsonObject) -> Transport:
         """`settings` is what a replay needs in order to read the replies with no configuration."""
-        return _Recording(
-            inner, lambda exchange, whole: self._write(settings, exchange, whole), self._secrets
-        )
+
+        def write(exchange: Exchange, whole: bool) -> None:
+            with self._lock:
+                self._write(settings, exchange, whole)
+
+        return _Recording(inner, write, self._secrets)
 
     def _write(self, settings: JsonObject, exchange: Exchange, whole: bool) -> None:
-        self._waiting.append(to_record(exchange, self._previous))
-        self._previous = exchange.request
+        self._waiting.append(to_record(exchange, self._latest.get(exchange.course.thread, NOTHING)))
+        self._latest[exchange.course.thread] = exchange.request
         try:
             if self._file:
                 jsonlines.append(self._file, *self._waiting)
@@ -102,4 +107,5 @@ class _Recording:
             finally:
                 chunks += [(chunks[-1][0], self._secrets.mask(rest))] if rest else []
                 asked = snapshot(request.inputs(), self._secrets.mask)
-                self._write(Exchange(asked, response.status, chunks), whole)
+                course = Course(*json.loads(self._secrets.mask(json.dumps(request.course))))
+                self._write(Exchange(asked, response.status, chunks, course), whole)

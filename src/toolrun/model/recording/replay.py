@@ -1,8 +1,10 @@
 """`--replay`."""
 
 import json
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import StaleRecording
@@ -12,7 +14,7 @@ from toolrun.core.secrets import Secrets
 from toolrun.model.recording import file, version_1
 from toolrun.model.recording.file import Exchange
 from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
-from toolrun.model.transport import Request, Response
+from toolrun.model.transport import Course, Request, Response
 
 _REFUSED = {"invalid": Reason.BAD_ARGUMENTS, "denied": Reason.DENIED, "skipped": Reason.AFTER_DENIAL}
 
@@ -29,8 +31,10 @@ class Replay:
         self._path, self._secrets, self._warn = path, secrets, warn
         self.pace: Callable[[float], None] | None = None  # gets each chunk's recorded delay, and may wait
         self._version = header["version"]
-        self._exchanges = list(file.exchanges(path, self._version, secrets.mask))
-        self._next = self._count = 0
+        self._ahead: defaultdict[str, deque[Exchange]] = defaultdict(deque)  # by thread
+        for exchange in file.exchanges(path, self._version, secrets.mask):
+            self._ahead[exchange.course.thread].append(exchange)
+        self._count = 0
         self._reported: set[str] = set()
 
     def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
@@ -42,9 +46,13 @@ class Replay:
         exchange = self._exchange_for(request)
         yield Response(exchange.status, {}, self._paced(exchange.chunks))
 
-    def refusal(self, call_id: str) -> Result | None:
+    def next_course(self, thread: str) -> Course:
+        """How the recorded run went on from here."""
+        return next((exchange.course for exchange in self._ahead[thread]), Course(thread))
+
+    def result(self, thread: str, call_id: str) -> Result | None:
         """The result of this call of the latest reply, if the recorded run did not let it run."""
-        for exchange in self._exchanges[self._next : self._next + 1]:
+        for exchange in islice(self._ahead[thread], 1):
             for result in exchange.request.results:
                 if result["id"] in (call_id, short_id(call_id)) and result["status"] in _REFUSED:
                     reason, text = _REFUSED[result["status"]], str(result.get("text"))
@@ -52,7 +60,7 @@ class Replay:
         return None
 
     def _exchange_for(self, request: Request) -> Exchange:
-        if self._next == len(self._exchanges):
+        if not (ahead := self._ahead[request.course.thread]):
             message = f"the recording {self._path} has no reply for request {self._count}"
             raise StaleRecording(message, "the run has taken another course; record it again")
         sent = snapshot(request.inputs(), self._secrets.mask)
@@ -61,8 +69,8 @@ class Replay:
         heading = f"request {self._count} differs from the recorded one at"
         # Of the exchanges that do not fit, one with the same prompts best shows what has changed.
         other_prompt = other_input = None
-        for position in range(self._next, len(self._exchanges)):
-            recorded = self._aligned(self._exchanges[position].request, sent)
+        for passed_over, exchange in enumerate(ahead):
+            recorded = self._aligned(exchange.request, sent)
             if difference := prompt_difference(recorded, sent):
                 other_prompt = other_prompt or difference
                 continue
@@ -73,8 +81,9 @@ class Replay:
             if self._warn and (new := [text for text in differences if text not in self._reported]):
                 self._reported.update(new)
                 self._warn(f"{heading} {new[0]}")
-            self._next = position + 1
-            return self._exchanges[position]
+            for _ in range(passed_over + 1):
+                ahead.popleft()
+            return exchange
         raise StaleRecording(
             f"{heading} {other_input or other_prompt}", "if that change is meant, record it again"
         )

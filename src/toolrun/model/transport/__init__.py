@@ -19,10 +19,19 @@ class Inputs(NamedTuple):
     messages: Sequence[Message]
 
 
+class Course(NamedTuple):
+    """Where a request stands in its run, so that a replay can take the same way."""
+
+    thread: str = ""  # the call that it is nested in, or other work beside the conversation
+    steps: Sequence[JsonObject] = ()  # by which the conversation was shrunk for it
+    resent: bool = False  # it takes the place of one that did not fit
+
+
 class Request(NamedTuple):
     body: bytes
     inputs: Callable[[], Inputs]  # only a recording needs them
     cancel: Cancel
+    course: Course
 
 
 class Response(NamedTuple):

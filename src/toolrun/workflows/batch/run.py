@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
+from toolrun.agent.context.kept import Kept
+from toolrun.agent.history import History
 from toolrun.agent.runner import Runner
 from toolrun.core.attachments import compose
 from toolrun.core.errors import UsageError
@@ -69,7 +71,8 @@ class Batch:
         jobs: int,
     ) -> None:
         def work(row: Row) -> tuple[Row, Finished]:
-            runner = Runner(self._pattern.model, self._toolbox(row), self._pattern.options)
+            history = History(kept=Kept(may_spill=True))
+            runner = Runner(self._pattern.model, self._toolbox(row), self._pattern.options, history)
             return row, runner.run(
                 compose([row.prompt, *attached]) or Message("user", row.prompt), run, listener
             )

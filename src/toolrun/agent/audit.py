@@ -1,0 +1,82 @@
+"""What a session says of its run: how it ended, what it cost, and what happened when."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from toolrun.agent import session
+from toolrun.agent.session import SessionInfo
+from toolrun.core import jsonlines
+from toolrun.core.json_text import parsed_arguments
+from toolrun.core.messages import JsonObject, Usage
+
+
+class Ending(NamedTuple):
+    """Of a session's last prompt. `exit_code` is None while it runs, and if it was killed."""
+
+    exit_code: int | None
+    error: str | None
+    usage: Usage  # of the whole session
+    is_running: bool = False
+
+    @property
+    def failed(self) -> bool:
+        return self.exit_code != 0 and not self.is_running
+
+
+def ending(info: SessionInfo) -> Ending:
+    """Raises UsageError or OSError for a file that cannot be read."""
+    with session.reporting_damage(info):
+        if (last := jsonlines.last(info.path)).get("type") == "end":
+            return Ending(last["exit_code"], last.get("error"), Usage(**last["total"]))
+        usage, end = Usage(), None
+        for record in session.records(info):
+            usage = usage.plus(Usage(**record.get("usage", {})))
+            if record["type"] == "end":
+                end = record
+            elif record["type"] in ("message", "result"):
+                # Version 1 has no `end`, but shows when the last thing was an answer.
+                is_answer = record.get("role") == "assistant" and not record.keys() & {"calls", "paused"}
+                end = {"exit_code": 0} if is_answer and "time" not in record else None
+    if end:
+        return Ending(end["exit_code"], end.get("error"), usage)
+    return Ending(None, None, usage, jsonlines.is_locked(info.path))
+
+
+def timeline(info: SessionInfo) -> Iterator[JsonObject]:
+    """Each prompt, call, context step and ending, with its `time`. A call stands where it ended."""
+    started: dict[str, JsonObject] = {}
+    for record in session.records(info):
+        when = {"time": record.get("time")}
+        match record["type"]:
+            case "message" if record["role"] == "user" and not record.get("automatic"):
+                yield {"type": "prompt", **when, "text": record.get("text", "")}
+            case "message":
+                started |= {call["id"]: call | when for call in record.get("calls", ())}
+            case "nested_call":
+                started[record["id"]] = record
+            case "result" | "nested_result" if call := started.get(record["call_id"]):
+                yield _call(call, record)
+                if record["status"] != "held":
+                    del started[record["call_id"]]
+            case "context":
+                sizes = {name: record.get(name, 0) for name in ("before", "after", "window")}
+                yield {"type": "context", **when, "step": record["kind"], **sizes}
+            case "end":
+                yield {"type": "end", **when, "exit_code": record["exit_code"], "error": record.get("error")}
+    lost = (call for call in started.values() if "parent" in call)
+    yield from (_call(call, {"status": "interrupted", "time": call.get("time")}) for call in lost)
+
+
+def _call(call: JsonObject, result: JsonObject) -> JsonObject:
+    return {
+        "type": "call",
+        "time": result.get("time"),
+        "id": call["id"],
+        "parent": call.get("parent"),
+        "name": call["name"],
+        "arguments": parsed_arguments(call["arguments"]),
+        "status": result["status"],
+        "seconds": result.get("seconds", 0),
+        "approved_by": result.get("approved_by"),
+        "confined": result.get("confined", False),
+    }

@@ -1,0 +1,95 @@
+"""Having the model summarise a conversation, in as many parts as its window needs."""
+
+from collections.abc import Generator, Sequence
+
+from toolrun.agent.history import History
+from toolrun.core.errors import ContextOverflow, Incomplete
+from toolrun.core.events import Event, Notice
+from toolrun.core.messages import Message
+from toolrun.model.client import ModelClient
+from toolrun.model.model import Model
+from toolrun.model.transport import Course
+from toolrun.model.wire.reader import Reply
+from toolrun.tools.run import RunContext
+from toolrun.tools.toolbox import Toolbox
+
+_REQUEST = (
+    "Summarise this conversation, so that it can go on from the summary alone. Keep what the user asked for, "
+    "what was found, decided and changed, what failed, exact names and values, and what is still to do. "
+    "Use at most {words} words.\n\n"
+)
+_SMALLEST_PART, _SMALLEST_RESULT = 2000, 300  # characters
+_CHARACTERS_PER_WORD = 8  # with a margin
+_MOST_WORDS = 1500
+
+
+class Summariser:
+    """The writer of one conversation's summaries. What they cost is counted in `history`."""
+
+    def __init__(self, model: Model, toolbox: Toolbox, history: History, run: RunContext) -> None:
+        self._model, self._toolbox, self._history, self._run = model, toolbox.subset(()), history, run
+
+    def summarise(
+        self, messages: Sequence[Message], turn: int, thread: str, room: int, length: int
+    ) -> Generator[Event, None, str]:
+        """At most `length` characters, from requests of about `room`. Raises ToolrunError."""
+        transcript, summary = _transcript(messages, room), ""
+        request = _REQUEST.format(words=min(length // _CHARACTERS_PER_WORD, _MOST_WORDS))
+        while transcript:
+            so_far = f"A summary of the start:\n{summary}\n\nThe rest:\n" if summary else ""
+            try:
+                reply = yield from self._ask(request + so_far + transcript[:room], turn, thread)
+            except ContextOverflow:
+                if (room := min(room, len(transcript)) // 2) < _SMALLEST_PART:
+                    raise
+                continue
+            transcript, summary = transcript[room:], _text_of(reply)[:length]
+        return summary
+
+    def _ask(self, text: str, turn: int, thread: str) -> Generator[Event, None, Reply]:
+        scratch = History()
+        scratch.add(Message("user", text, automatic=True))
+        events = ModelClient(self._model, self._toolbox, scratch, self._run).ask(turn, "auto", Course(thread))
+        try:
+            while True:
+                if isinstance(event := next(events), Notice):  # its text is no part of the answer
+                    yield event
+        except StopIteration as end:
+            reply: Reply = end.value
+        self._history.spend(reply.usage)
+        return reply
+
+
+def _text_of(reply: Reply) -> str:
+    # A small model may ramble on until its limit. What it wrote up to there is still a summary.
+    if reply.ending == "refused" or not reply.answer.strip():
+        raise Incomplete("the model refused to write it" if reply.ending == "refused" else "it was empty")
+    return reply.answer.strip()
+
+
+def _transcript(messages: Sequence[Message], room: int) -> str:
+    """Long results and arguments lose their middles, so that one request holds it all if that can be."""
+    long = sorted(len(text) for each in messages for text in _payloads(each))
+    left, share = room - sum(len(each.text) + 60 * len(_payloads(each)) for each in messages), room
+    for done, size in enumerate(long):
+        if size > (share := left // (len(long) - done)):
+            break
+        left -= size
+    return "\n\n".join(_transcribe(message, max(share, _SMALLEST_RESULT)) for message in messages)
+
+
+def _payloads(message: Message) -> list[str]:
+    return [*(call.arguments for call in message.calls), *(result.text for result in message.results)]
+
+
+def _transcribe(message: Message, share: int) -> str:
+    def short(text: str) -> str:
+        return text if len(text) <= share else f"{text[: share * 2 // 3]} […] {text[-(share // 3) :]}"
+
+    lines = [f"{message.role}: {message.text}"] if message.text else []
+    lines += [f"{message.role} attached {attachment.name}" for attachment in message.attachments]
+    lines += [
+        f"assistant called {call.name} (id {call.id}): {short(call.arguments)}" for call in message.calls
+    ]
+    lines += [f"result ({result.status}): {short(result.text)}" for result in message.results]
+    return "\n".join(lines)
