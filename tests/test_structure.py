@@ -191,7 +191,7 @@ def test_the_version_is_printed(toolrun):
     ("typed", "offered"),
     [
         ("toolrun va", ["validate"]),
-        ("toolrun once --max", ["--max-turns"]),
+        ("toolrun once --max-tu", ["--max-turns"]),
         ("toolrun call gr", ["greet"]),
         ("toolrun once --only gr", ["greet"]),
         ("toolrun chat -p w", ["work"]),

@@ -212,7 +212,7 @@ class History:
         for message in messages:
             self._append(message)
 
-    def _record(self, kind: str, **fields: Any) -> None:
+    def _record(self, kind: str, /, **fields: Any) -> None:
         if self._save:
             self._save({"type": kind, **fields})
 

@@ -44,12 +44,11 @@ def timeline(entries: Iterable[JsonObject]) -> str:
     entries = [entry for entry in entries if entry["time"]]
     for call in reversed([entry for entry in entries if entry["type"] == "call"]):  # a parent ends last
         depths[call["id"]] = depths.get(call["parent"], 1) + 1
+    indents = ("  " * (depths.get(entry.get("id", ""), 1) - 1) for entry in entries)
     return "\n".join(
-        f"{local_time(entry['time'], seconds=True)}  {'  ' * (depths.get(entry.get('id'), 1) - 1)}{_entry(entry)}"
-        for entry in entries
+        f"{local_time(entry['time'], seconds=True)}  {indent}{_entry(entry)}"
+        for entry, indent in zip(entries, indents, strict=True)
     )
-
-
 def local_time(moment: float, *, seconds: bool = False) -> str:
     return time.strftime("%Y-%m-%d %H:%M" + ":%S" * seconds, time.localtime(moment))
 

@@ -14,7 +14,7 @@ def keep_whole(result: Result, history: History, reader: str) -> Result:
     history.kept.put(result.call_id, whole)
     extent = "all of it" if whole.is_whole else f"its first {MAX_KEPT_BYTES // MB} MB"
     heading, _, rest = result.text.partition("\n")
-    text = f"{heading.removesuffix(']')}; {pointer(reader, result.call_id)} has {extent}]\n{rest}"
+    text = f"{heading}\n[{pointer(reader, result.call_id)} has {extent}.]\n{rest}"
     return result._replace(text=text, whole=None, loaded=(*result.loaded, reader))
 
 

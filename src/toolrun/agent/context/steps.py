@@ -45,28 +45,28 @@ class TakenOut(NamedTuple):
     files: tuple[Attachment, ...] = ()
 
 
-class Outcome(NamedTuple):
+class Rewritten(NamedTuple):
     messages: list[Message]
     past: Past
     taken_out: list[TakenOut]
 
 
-def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | None) -> Outcome:
+def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | None) -> Rewritten:
     """`prompt_at` is the position of the prompt that is still being worked on, which no step touches."""
     taken: list[TakenOut] = []
     head, tail = messages[: len(messages) - step.keep], messages[len(messages) - step.keep :]
     if step.kind == "cut":
-        return Outcome([*messages[:-1], _cut(messages[-1], step, taken)], past, taken)
+        return Rewritten([*messages[:-1], _cut(messages[-1], step, taken)], past, taken)
     if step.kind == "cleared":
         head = [each if at == prompt_at else _cleared(each, step, taken) for at, each in enumerate(head)]
-        return Outcome([*head, *tail], past, taken)
+        return Rewritten([*head, *tail], past, taken)
     prompts = [each.text for at, each in enumerate(head) if is_prompt(each) and at != prompt_at]
     past = Past((*past.prompts, *prompts), (*past.effects, *step.effects))
     taken += (TakenOut(each.call_id, each.text, each.attachments) for said in head for each in said.results)
     note = Message("user", "\n\n".join(_note(step, past, taken)), automatic=True)
     is_begun = prompt_at is not None and prompt_at < len(head)
     begun = [messages[prompt_at or 0], Message("user", _GO_ON, automatic=True)] if is_begun else []
-    return Outcome([note, *begun, *tail], past, taken)
+    return Rewritten([note, *begun, *tail], past, taken)
 
 
 def is_prompt(message: Message) -> bool:
