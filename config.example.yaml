@@ -29,16 +29,17 @@ profiles:
     model: vendor/model-name
     api: chat # or responses, or messages
 
-    # These four go only to the base_url above, even if a flag names another.
+    # These go only to the base_url above, even if a flag names another.
     api_key_env: GATEWAY_KEY # the variable that holds the key, never the key itself
+    # api_key_command: gcloud auth print-access-token # or this, which runs again after a 401
     headers:
       X-Team: ${TEAM:-platform} # filled in from the environment
     extra_body: # merged into every request
       seed: 7
     # Features to leave to the endpoint. toolrun stands in for any others.
-    native: [strict] # also: namespaces, tool_search, custom_tools, allowed_tools
+    native: [strict] # also: namespaces, tool_search, custom_tools, allowed_tools, input_examples, cache_control
 
-    # Per million tokens. With these, usage shows a cost.
+    # Per million tokens. They replace a cost that the server reports.
     prices: {input: 1.0, cached: 0.1, output: 4.0}
 
     system: Answer briefly.

@@ -12,6 +12,8 @@ pytest.register_assert_rewrite("support")
 from support.cli import Toolrun  # noqa: E402
 from support.server import APIS, Server  # noqa: E402
 
+import toolrun as package  # noqa: E402
+
 
 @pytest.fixture
 def server():
@@ -84,3 +86,23 @@ def real_server(toolrun):
         pytest.skip("set TOOLRUN_TEST_SERVER to a running model: see scripts/real-server")
     toolrun.env["TOOLRUN_BASE_URL"] = url
     return url
+
+
+@pytest.fixture
+def open_agent(toolrun, server, monkeypatch):
+    """Makes Agents in this process, with the folder and the environment that the command would have."""
+    for name in [name for name in os.environ if not name.startswith("PYTEST")]:
+        monkeypatch.delenv(name)
+    for name, value in toolrun.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(toolrun.cwd)
+    opened = []
+
+    def make(**keywords):
+        tools = {"tools": ["tools.d"]} if (toolrun.cwd / "tools.d").exists() else {}
+        opened.append(package.Agent(**{"base_url": server.url, **tools, **keywords}))
+        return opened[-1]
+
+    yield make
+    for agent in opened:
+        agent.close()

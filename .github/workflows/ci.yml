@@ -26,7 +26,7 @@ jobs:
           python-version: ${{ matrix.python }}
       - uses: mamba-org/setup-micromamba@v2
         if: runner.os == 'Linux'
-      - uses: actions/cache@v4
+      - uses: actions/cache@v5
         if: runner.os == 'Linux'
         with:
           path: ~/.cache/toolrun-real-server

@@ -187,11 +187,11 @@ def test_each_request_starts_with_the_bytes_of_the_one_before(toolrun, server, a
         ("https://api.openai.com/v1", "prompt_cache_key"),
         ("https://api.openai.com/v1/chat/completions", "prompt_cache_key"),
         ("https://api.anthropic.com", "cache_control"),
-        ("http://127.0.0.1/v1/messages", None),
+        ("http://127.0.0.1/v1/messages", "cache_control"),
         ("http://127.0.0.1/v1/responses", None),
     ],
 )
-def test_only_a_vendors_host_is_asked_to_cache(base_url, field):
+def test_a_vendors_host_and_any_messages_endpoint_are_asked_to_cache(base_url, field):
     """The request is built and not sent."""
     settings = resolve(Layers({"config": os.devnull, "base_url": base_url}, environ={}))
     history, secrets = History(), Secrets({})

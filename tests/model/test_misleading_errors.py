@@ -71,7 +71,7 @@ def test_an_overflow_in_other_words_is_exit_code_4(toolrun, server, complaint):
 
 def test_toolruns_own_token_limit_is_not_taken_for_a_long_prompt(toolrun, server):
     server.script(
-        error(400, "This model's maximum context length is 8192 tokens, and you requested 16384."), "Done"
+        error(400, "This model's maximum context length is 8192 tokens, and you requested 64000."), "Done"
     )
 
     toolrun("once", "hi", "--api", "messages", code=0)

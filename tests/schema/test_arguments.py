@@ -39,7 +39,11 @@ DOG = obj("kind", kind={"const": "dog"}, tricks=INTEGER | {"default": 0})
         ({"pattern": r"^\d$"}, "٣", '"x" must match the pattern ^\\d$, but was "٣"'),
         ({"anyOf": [STRING, NULL]}, 3, '"x" must be a string or null, but was 3'),
         ({"anyOf": [obj(a=STRING), NULL]}, {"a": 1}, '"x.a" must be a string, but was 1'),
-        ({"oneOf": [CAT, DOG]}, {"kind": "dog", "tricks": ""}, '"x.tricks" must be an integer, but was ""'),
+        (
+            {"oneOf": [CAT, DOG]},
+            {"kind": "dog", "tricks": ""},
+            '"x.tricks" must be an integer, but was "" (its default is 0)',
+        ),
         ({"oneOf": [CAT, DOG]}, {"kind": "cow"}, '"x.kind" must be "cat" or "dog", but was "cow"'),
         (
             {"oneOf": [CAT, DOG]},
@@ -177,7 +181,7 @@ def test_a_deep_value_under_a_recursive_union_is_checked_in_reasonable_time():
 
     assert ArgumentChecker(schema).prepare({"x": good}, strict_nulls=True) == {"x": good}
     [problem] = check(schema, {"x": bad})
-    assert problem.endswith('must be an object or an integer, but was "one"')
+    assert problem.endswith('must be an object with the keys ["of", "op"] or an integer, but was "one"')
 
 
 @pytest.mark.parametrize(

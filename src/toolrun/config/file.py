@@ -39,7 +39,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("profile", "profiles"), "it goes at the top level of the file"),
 }
 # Where a key is apt to be pasted. No diagnostic repeats their values.
-_PRIVATE = ("base_url", "api_key_env", "headers", "extra_body", "profiles")
+_PRIVATE = ("base_url", "api_key_env", "api_key_command", "headers", "extra_body", "profiles")
 
 
 class ConfigFile(NamedTuple):
@@ -179,6 +179,7 @@ _KINDS = {
     "model": _text(lambda name, place: name),
     "api": _text(lambda word, place: _one_of(PATHS, word, place)),
     "api_key_env": _text(_variable_name),
+    "api_key_command": TEXT,
     "native": Kind("a list of features", {}, _native),
     "prices": Kind("a mapping of prices", {}, _prices),
     "system": TEXT,

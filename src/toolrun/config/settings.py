@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from toolrun.config.layers import Layers
 from toolrun.core import urls
@@ -12,13 +13,16 @@ from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.secrets import expand, looks_secret
 from toolrun.core.spelling import option
 
+_BEARER_VARIABLE = "ANTHROPIC_AUTH_TOKEN"
+
 
 class Vendor(NamedTuple):
     url: str
     api: str
     model: str
-    key_variable: str
+    key_variables: tuple[str, ...]  # the first that is set counts
     url_variable: str
+    header_variables: Mapping[str, str]  # by the header that each fills
     native: tuple[Feature, ...]
     optional_fields: tuple[Feature, ...]  # those that only this host is known to take
 
@@ -27,23 +31,32 @@ OPENAI = Vendor(
     url="https://api.openai.com/v1",
     api="responses",
     model="gpt-5.6",
-    key_variable="OPENAI_API_KEY",
+    key_variables=("OPENAI_API_KEY",),
     url_variable="OPENAI_BASE_URL",
-    native=NATIVE,
+    header_variables={"openai-organization": "OPENAI_ORG_ID", "openai-project": "OPENAI_PROJECT_ID"},
+    native=(
+        Feature.STRICT,
+        Feature.NAMESPACES,
+        Feature.TOOL_SEARCH,
+        Feature.CUSTOM_TOOLS,
+        Feature.ALLOWED_TOOLS,
+    ),
     optional_fields=(
         Feature.PROMPT_CACHE_KEY,
         Feature.MAX_COMPLETION_TOKENS,
         Feature.OUTPUT_SCHEMA_WITH_TOOLS,
+        Feature.VISIBLE_THINKING,
     ),
 )
 ANTHROPIC = Vendor(
     url="https://api.anthropic.com",
     api="messages",
     model="claude-sonnet-5-6",
-    key_variable="ANTHROPIC_API_KEY",
+    key_variables=("ANTHROPIC_API_KEY", _BEARER_VARIABLE),
     url_variable="ANTHROPIC_BASE_URL",
-    native=(Feature.TOOL_SEARCH,),
-    optional_fields=(Feature.CACHE_CONTROL, Feature.OUTPUT_SCHEMA_WITH_TOOLS),
+    header_variables={},
+    native=(Feature.TOOL_SEARCH, Feature.INPUT_EXAMPLES),
+    optional_fields=(Feature.OUTPUT_SCHEMA_WITH_TOOLS, Feature.VISIBLE_THINKING, Feature.BLOCK_BINDING),
 )
 VENDORS = (OPENAI, ANTHROPIC)
 
@@ -69,6 +82,7 @@ class Settings(NamedTuple):
         return urls.request_url(self.base_url, self.api)
 
     def priced(self, usage: Usage) -> Usage:
+        """The profile's prices replace a cost that the server reported."""
         if not self.prices or usage.input_tokens is None or usage.output_tokens is None:
             return usage
         cached, written = usage.cached_tokens or 0, usage.cache_write_tokens or 0
@@ -86,10 +100,17 @@ class Credentials(NamedTuple):
     key: str | None
     variable: str  # where the key is, or would be
     headers: dict[str, str]
+    command: str | None = None  # prints the key
+
+    @property
+    def is_bearer_token(self) -> bool:
+        return self.variable == _BEARER_VARIABLE
 
     @property
     def hint(self) -> str:
         """For when the endpoint refuses them."""
+        if self.command:
+            return "check the key that api_key_command prints"
         if self.key:
             return f"check the key in {self.variable}"
         return (
@@ -107,7 +128,10 @@ class Credentials(NamedTuple):
 
 
 def vendor_of(url: str) -> Vendor | None:
-    return next((vendor for vendor in VENDORS if urls.origin(vendor.url) == urls.origin(url)), None)
+    """The vendor whose host this is, or one of whose regional hosts, such as eu.api.openai.com."""
+    scheme, _, host = urls.origin(url).partition("://")
+    homes = (vendor for vendor in VENDORS if f".{host}".endswith(f".{urlsplit(vendor.url).hostname}:443"))
+    return next(homes, None) if scheme == "https" else None
 
 
 def resolve(layers: Layers) -> Settings:
@@ -153,8 +177,8 @@ def endpoint_of(layers: Layers) -> tuple[str, str]:
         url = urls.checked(environ.get(default.url_variable) or default.url, f"${default.url_variable}")
         api = api or (default is ANTHROPIC and default.api)
     vendor = vendor_of(url)
-    if vendor and url.rstrip("/") + "/v1" == vendor.url:
-        url = vendor.url
+    if vendor and not (parts := urlsplit(url)).path.strip("/"):
+        url = parts._replace(path=urlsplit(vendor.url).path).geturl()
     return url, api or urls.api_in(url) or (vendor.api if vendor else "chat")
 
 
@@ -162,18 +186,19 @@ def _default_vendor(layers: Layers) -> Vendor:
     if api := layers.get("api"):
         return ANTHROPIC if api == ANTHROPIC.api else OPENAI
     is_set = layers.environ.get
-    only_its_key = is_set(ANTHROPIC.key_variable) and not is_set(OPENAI.key_variable)
+    has_openai_key = any(map(is_set, OPENAI.key_variables))
+    only_its_key = any(map(is_set, ANTHROPIC.key_variables)) and not has_openai_key
     # Whoever points OPENAI_BASE_URL at a local server does not mean a stray key to overrule it.
     if is_set(OPENAI.url_variable) and not is_set(ANTHROPIC.url_variable):
         return OPENAI
-    only_its_url = is_set(ANTHROPIC.url_variable) and not (
-        is_set(OPENAI.url_variable) or is_set(OPENAI.key_variable)
-    )
+    only_its_url = is_set(ANTHROPIC.url_variable) and not (is_set(OPENAI.url_variable) or has_openai_key)
     return ANTHROPIC if only_its_key or only_its_url else OPENAI
 
 
 def credentials_for(layers: Layers, settings: Settings) -> Credentials:
-    headers = _headers(layers, settings.base_url)
+    headers = _headers(layers, settings)
+    if command := _key_command(layers, settings.base_url):
+        return Credentials(None, "api_key_command", headers, command)
     variable, named_by = _key_variable(layers, settings)
     key = layers.environ.get(variable, "").strip() or None
     if key and not re.fullmatch(r"[ -~]+", key):
@@ -213,36 +238,53 @@ def credential_variables(headers: Mapping[str, str]) -> list[str]:
     return re.findall(r"\$\{(\w+)", " ".join(templates))
 
 
+def _key_command(layers: Layers, base_url: str) -> str | None:
+    """`api_key_command`, unless a stronger source has `api_key_env`."""
+    layer, rival = layers.find("api_key_command", base_url), layers.find("api_key_env", base_url)
+    if layer and layer is rival:
+        raise UsageError(f"{layer.source} has both api_key_env and api_key_command", "keep one of them")
+    if not layer or (rival and layers.layers.index(rival) < layers.layers.index(layer)):
+        return None
+    return str(layer.values["api_key_command"])
+
+
+def _is_home(vendor: Vendor, layers: Layers, settings: Settings) -> bool:
+    """Whether this vendor's variables are meant for the endpoint."""
+    other = layers.environ.get(vendor.url_variable, "").strip()
+    return settings.vendor is vendor or bool(
+        other and not urls.problem(other) and urls.origin(other) == urls.origin(settings.base_url)
+    )
+
+
 def _key_variable(layers: Layers, settings: Settings) -> tuple[str, str | None]:
     """The variable to take the key from, and the source that names it, if one does."""
-    environ, here = layers.environ, urls.origin(settings.base_url)
-
-    def is_home(vendor: Vendor) -> bool:
-        other = environ.get(vendor.url_variable, "").strip()
-        return settings.vendor is vendor or bool(
-            other and not urls.problem(other) and urls.origin(other) == here
-        )
-
+    environ = layers.environ
+    homes = [vendor for vendor in VENDORS if _is_home(vendor, layers, settings)]
     if layer := layers.find("api_key_env", settings.base_url):
         name = layer.values["api_key_env"]
         # A vendor's key leaves its home only if the file names the URL that it is for.
-        if layer.home or all(is_home(vendor) for vendor in VENDORS if vendor.key_variable == name):
+        if layer.home or all(vendor in homes for vendor in VENDORS if name in vendor.key_variables):
             return name, layer.source
     if environ.get("TOOLRUN_API_KEY", "").strip():
         return "TOOLRUN_API_KEY", None
-    homes = [
-        vendor.key_variable
-        for vendor in VENDORS[:: -1 if settings.api == "messages" else 1]
-        if is_home(vendor)
+    names = [
+        name for home in homes[:: -1 if settings.api == "messages" else 1] for name in home.key_variables
     ]
-    return next(filter(environ.get, homes), homes[0] if homes else "TOOLRUN_API_KEY"), None
+    return next(filter(environ.get, names), names[0] if names else "TOOLRUN_API_KEY"), None
 
 
-def _headers(layers: Layers, base_url: str) -> dict[str, str]:
-    layer = layers.find("headers", base_url)
+def _headers(layers: Layers, settings: Settings) -> dict[str, str]:
+    templates = [
+        (name, f"${{{variable}}}", variable)
+        for vendor in VENDORS
+        for name, variable in vendor.header_variables.items()
+        if layers.environ.get(variable, "").strip() and _is_home(vendor, layers, settings)
+    ]
+    if layer := layers.find("headers", settings.base_url):
+        templates += [(name, template, layer.source) for name, template in layer.values["headers"].items()]
     headers = {}
-    for name, template in layer.values["headers"].items() if layer else ():
-        where = f"the header {name} in {layer and layer.source}"
+    for name, template, source in templates:
+        where = f"the header {name} in {source}"
         headers[name] = value = expand(template, layers.environ, where).strip()
         if not (re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII) and re.fullmatch(r"[ -~\t]*", value)):
             raise UsageError(

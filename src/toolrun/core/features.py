@@ -10,10 +10,13 @@ class Feature(StrEnum):
     TOOL_SEARCH = auto()
     CUSTOM_TOOLS = auto()
     ALLOWED_TOOLS = auto()
+    INPUT_EXAMPLES = auto()
+    CACHE_CONTROL = auto()  # has no stand-in, and Messages needs no entry for it
     # Optional parts of a request, which are sent until they are refused.
     ALL_KEYWORDS = auto()
-    CACHE_CONTROL = auto()
+    BLOCK_BINDING = auto()
     EAGER_INPUT_STREAMING = auto()
+    HUGE_MAX_TOKENS = auto()
     INCLUDE = auto()
     LARGE_MAX_TOKENS = auto()
     MAX_COMPLETION_TOKENS = auto()
@@ -29,6 +32,10 @@ class Feature(StrEnum):
     STREAM_OPTIONS = auto()
     STRICT_FLAG = auto()
     TOOL_CHOICE = auto()
+    VISIBLE_THINKING = auto()
+    # What is done only after a refusal.
+    FILLED_REASONING = auto()
+    TOOL_LIMIT = auto()
 
 
 Features = frozenset[Feature]
@@ -39,4 +46,6 @@ NATIVE = (
     Feature.TOOL_SEARCH,
     Feature.CUSTOM_TOOLS,
     Feature.ALLOWED_TOOLS,
+    Feature.INPUT_EXAMPLES,
+    Feature.CACHE_CONTROL,
 )

@@ -103,6 +103,7 @@ class Tool(NamedTuple):
     path: str = ""
     line: int = 1
     function: Callable[[JsonObject], Result] | None = None  # runs a tool of toolrun's own, such as search
+    examples: tuple[JsonObject, ...] = ()  # of its arguments
 
     @property
     def short_name(self) -> str:

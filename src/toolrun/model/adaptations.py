@@ -25,8 +25,31 @@ def _field(name: str) -> str:
     return rf"^ ?{name}\b|['\"`.]{name}\b|\b{name}[:'\"`]|(parameter|field|argument|supplied)\W+{name}\b"
 
 
+_OWN_LIMITS = r"\b(64,?000|16,?384)\b"
+_TOKEN_LIMIT = f"max(imum)?[ _](output[ _]|new[ _])?tokens|{_OWN_LIMITS}"
+
 # Where two rows can match one complaint, the milder change comes first.
 ADAPTATIONS = (
+    Adaptation(
+        Feature.TOOL_LIMIT,
+        r"\b(tools|functions)\b(?![.\[]\d).{0,60}(too long|maximum|at most|limit|exceed)"
+        r"|(too many|maximum|at most|more than|limit).{0,30}\b(tools|functions)\b",
+        "defers some of the tools, and lets the model search for them",
+        reversible=True,
+    ),
+    Adaptation(
+        Feature.FILLED_REASONING,
+        "reasoning_(content|text).*(passed back|missing|required)|missing.{0,20}reasoning_(content|text)",
+        "sends blank reasoning with the replies that have none",
+        reversible=True,
+    ),
+    Adaptation(Feature.BLOCK_BINDING, r"block_binding\W*(:|extra|is not)", "leaves out block_binding"),
+    Adaptation(
+        Feature.VISIBLE_THINKING,
+        r"reasoning\W+summar|['\"`]reasoning['\"`]|adaptive|^ ?thinking[.:]|thinking (may not be|is) enabled",
+        "does not ask to see the model's thinking",
+    ),
+    Adaptation(Feature.INPUT_EXAMPLES, "input_examples", "puts the examples into the tools' descriptions"),
     Adaptation(
         Feature.STREAM_OPTIONS,
         "stream_options|include_usage",
@@ -43,7 +66,8 @@ ADAPTATIONS = (
     Adaptation(
         Feature.STORE, _field("store"), "leaves out store: false, and the endpoint may keep the conversation"
     ),
-    Adaptation(Feature.LARGE_MAX_TOKENS, "max_tokens", "asks for at most 4096 tokens a reply"),
+    Adaptation(Feature.HUGE_MAX_TOKENS, _TOKEN_LIMIT, "asks for at most 16384 tokens a reply"),
+    Adaptation(Feature.LARGE_MAX_TOKENS, _TOKEN_LIMIT, "asks for at most 4096 tokens a reply"),
     Adaptation(
         Feature.MAX_COMPLETION_TOKENS,
         "max_(completion_)?tokens(?! is too large).*(support|permit|allow|instead)"
@@ -68,7 +92,7 @@ ADAPTATIONS = (
     Adaptation(
         Feature.TOOL_SEARCH, "tool.(search|reference)|defer_loading", "searches the deferred tools itself"
     ),
-    Adaptation(Feature.NAMESPACES, "namespace", "sends namespaces as flat names"),
+    Adaptation(Feature.NAMESPACES, "namespace|reserved|conflicts with", "sends namespaces as flat names"),
     Adaptation(
         Feature.STRICT,
         r"\bstrict\b|invalid schema for function|compiled grammar|too many (optional )?parameters",
@@ -90,7 +114,7 @@ ADAPTATIONS = (
     Adaptation(
         Feature.REASONING,
         "^(?!.*(passed back|missing|is required)).*(reasoning_(content|details)|messages.*reasoning"
-        "|bound to a different conversation|invalid .?signature|encrypted.content)",
+        r"|thinking_blocks|input\W+\d.*reasoning|reasoning.{0,3}item|invalid .?signature|encrypted.content)",
         "does not send the model's reasoning back",
     ),
     Adaptation(
@@ -127,11 +151,23 @@ COMMON_FIELDS = frozenset(
 
 def candidates(failure: Failure) -> Iterator[Adaptation]:
     complaint = failure.server_message[:4000]
-    if failure.overflow:
-        # The limit that toolrun itself asks for counts against a small context.
-        return (
-            row for row in ADAPTATIONS if row.feature == Feature.LARGE_MAX_TOKENS and "16384" in complaint
-        )
+    # A round number is a limit. Under a low one, the first step down would be refused too.
+    numbers = map(int, re.findall(r"\b[1-9]\d{3,4}\b", complaint))
+    is_low = any(number < 16_384 and not (number % 1024 and number % 1000) for number in numbers)
+    return (
+        row
+        for row in _matching(failure, complaint)
+        if not (is_low and row.feature == Feature.HUGE_MAX_TOKENS)
+    )
+
+
+def _matching(failure: Failure, complaint: str) -> Iterator[Adaptation]:
+    if failure.is_about_the_reply:
+        return iter(())
+    if failure.overflow or failure.status == 402:
+        # The limit that toolrun itself asks for counts against a small context, and against low credit.
+        is_quoted = re.search(_OWN_LIMITS, complaint)
+        return (row for row in ADAPTATIONS if is_quoted and row.complaint == _TOKEN_LIMIT)
     # llama.cpp refuses an image with a 500, and OpenRouter a feature with a 404.
     odd_status = failure.status in (404, 500) and re.search("image input|'tool_choice' value", complaint)
     if failure.status not in (400, 422) and not odd_status:

@@ -9,7 +9,7 @@ from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.model.wire.request import Wire
 
-_CLIENT_EXECUTED = r"apply_patch|local_shell|computer.*|browser.*|(bash|text_editor|memory)_\d+"
+_CLIENT_EXECUTED = r"apply_patch|local_shell|computer.*|browser.*|(bash|text_editor|memory|wait)_\d+"
 
 
 def definition_for(tool: Tool, wire: Wire, secrets: Secrets) -> JsonObject:

@@ -1,6 +1,5 @@
 """Asking the model for one reply, through passing faults and refusals."""
 
-import random
 from collections.abc import Generator
 
 from toolrun.core.events import Event, Notice, Retry
@@ -13,7 +12,7 @@ from toolrun.model.explain import explain
 from toolrun.model.history_view import HistoryView
 from toolrun.model.model import Model
 from toolrun.model.output_schema import OutputSchema
-from toolrun.model.reply import read_reply
+from toolrun.model.reply import bad_sample, read_reply
 from toolrun.model.request import RequestBody
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Course, Inputs, Request
@@ -55,6 +54,7 @@ class ModelClient:
         self._model, self._settings, self._toolbox = model, model.settings, toolbox
         self._history, self._run, self._mask = history, run, toolbox.secrets.mask
         self._choice, self._parallel, self._output_schema = choice, parallel, output_schema
+        self._omissions = model.omissions(history)
         self._body = self._body_for(model.adapter(toolbox, choice))
         self._instructed = False
 
@@ -69,11 +69,12 @@ class ModelClient:
         while True:
             try:
                 reply = yield from self._send(attempts)
+                self._discard_if_bad(reply, attempts)
                 break
             except Failure as failure:
                 self._run.cancel.check()  # which breaks the connection
                 yield from self._recover(failure, attempts)
-        reply = reply._replace(usage=self._model.listing.priced(self._settings.priced(reply.usage)))
+        reply = reply._replace(usage=self._model.priced(reply.usage))
         self._run.spend(reply.usage)
         return reply
 
@@ -97,14 +98,23 @@ class ModelClient:
         self._run.cancel.check()
         attempts.body, attempts.reply_began = self._build(attempts.choice), False
         ids = CallIds(self._history.call_ids, len(self._history.messages))
+        alternatives = self._settings.extra_body.get("n") not in (None, 1)
         reader = self._model.wire.reader(
-            Context(attempts.turn, self._body.source, ids, self.adapter.tool_name)
+            Context(attempts.turn, self._body.source, ids, self.adapter.tool_name, alternatives)
         )
         request = Request(attempts.body, self._inputs, self._run.cancel, attempts.course)
         with self._model.transport.send(request) as response:
             self._model.listing.load_meanwhile()
             attempts.reply_began = response.status < 300
             return (yield from read_reply(response, reader))
+
+    def _discard_if_bad(self, reply: Reply, attempts: _Attempts) -> None:
+        """Raises Failure for a bad sample while there are retries left. It has been paid for."""
+        if (failure := bad_sample(reply)) and attempts.retries < self._settings.retries:
+            usage = self._model.priced(reply.usage)
+            self._history.spend(usage)
+            self._run.spend(usage)
+            raise failure
 
     def _recover(self, failure: Failure, attempts: _Attempts) -> Generator[Event, None, None]:
         """Adapt or wait, so that the request can be sent again. Raises the error if neither can help."""
@@ -117,7 +127,7 @@ class ModelClient:
                 yield Retry(attempts.turn, attempts.retries, 0, reason)
             return
         attempts.retries += 1
-        wait = _backoff(attempts.retries) if failure.retry_after is None else failure.retry_after
+        wait = failure.wait(attempts.retries)
         within_limits = attempts.retries <= self._settings.retries and wait <= MAX_WAIT
         if not (may_resend and failure.retryable and within_limits):
             complaints = attempts.switched.items()
@@ -129,6 +139,10 @@ class ModelClient:
     def _adapt(self, failure: Failure, attempts: _Attempts) -> Generator[Event, None, bool]:
         """Change the one thing that the server refused. False if that is nothing of toolrun's choosing."""
         model, features = self._model, self.adapter.features
+        if remedy := self._omissions.extend(failure, attempts.body, self._history.messages, self.wrote):
+            self._body = self._body_for(self.adapter)
+            yield Notice(attempts.turn, self._mask(f"the request {failure.what}\n  so toolrun now {remedy}"))
+            return True
         for adaptation in adaptations.candidates(failure):
             if adaptation.feature not in attempts.switched and model.may_switch(adaptation):
                 other = ToolAdapter(self._toolbox, model.wire, features ^ {adaptation.feature}, self._choice)
@@ -150,7 +164,7 @@ class ModelClient:
         return self._body.build(choice, self._parallel)
 
     def _body_for(self, adapter: ToolAdapter) -> RequestBody:
-        return RequestBody(self._settings, adapter, self._history, self._output_schema)
+        return RequestBody(self._settings, adapter, self._history, self._output_schema, self._omissions)
 
     def _instruction(self, choice: str) -> str:
         if choice in MODES:
@@ -168,7 +182,3 @@ class ModelClient:
             self._toolbox.definitions(),
             self._history.messages,
         )
-
-
-def _backoff(retry: int) -> float:
-    return min(0.5 * 2.0 ** (retry - 1), 8) * random.uniform(0.75, 1)

@@ -17,7 +17,11 @@ def explain(failure: Failure, attempts: int, body: RequestBody, key_hint: str) -
     if failure.overflow:
         hint = "the conversation does not fit the model's context; send less, or lower the tools' max_output"
         return ContextOverflow(message, hint, _named_window(failure.server_message))
-    kind = BadRequest if failure.status == 400 and not failure.hint else EndpointError
+    kind = (
+        BadRequest
+        if failure.status == 400 and not (failure.hint or failure.is_about_the_reply)
+        else EndpointError
+    )
     return kind(message, failure.hint or _hint(failure, body, key_hint))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Container, Sequence
 from typing import Protocol
 
-from toolrun.core.messages import Message
+from toolrun.core.messages import Message, Usage
 
 
 class HistoryView(Protocol):
@@ -28,3 +28,5 @@ class HistoryView(Protocol):
         """Whether the next request makes the provider run a call."""
 
     def add(self, message: Message) -> None: ...
+
+    def spend(self, usage: Usage) -> None: ...

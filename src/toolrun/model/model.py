@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from toolrun.config.settings import Settings
 from toolrun.core.features import Feature, Features
+from toolrun.core.messages import Usage
 from toolrun.model.adaptations import COMMON_FIELDS, Adaptation
 from toolrun.model.capacity import Capacity
 from toolrun.model.catalog import Listing
+from toolrun.model.history_view import HistoryView
+from toolrun.model.omissions import Omissions
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Transport
 from toolrun.model.wire import load_wire
@@ -32,6 +36,7 @@ class Model:
         self.truncation_reported = False
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None
+        self._omissions: WeakKeyDictionary[HistoryView, Omissions] = WeakKeyDictionary()
         self._lock = threading.Lock()
 
     def adapter(self, toolbox: Toolbox, choice: str) -> ToolAdapter:
@@ -43,6 +48,14 @@ class Model:
         ):
             adapter = self._adapter = ToolAdapter(toolbox, self.wire, self.features, choice)
         return adapter
+
+    def priced(self, usage: Usage) -> Usage:
+        """With its cost: by the profile's prices, else as the server has it, else by the published ones."""
+        return self.listing.priced(self.settings.priced(usage))
+
+    def omissions(self, history: HistoryView) -> Omissions:
+        with self._lock:
+            return self._omissions.setdefault(history, Omissions())
 
     def may_switch(self, adaptation: Adaptation) -> bool:
         is_on = adaptation.feature in self.features
@@ -67,6 +80,8 @@ class Model:
 
 def features_of(settings: Settings) -> Features:
     wire, vendor = load_wire(settings.api), settings.vendor
-    return (settings.native & wire.native).union(
+    features = (settings.native & wire.native).union(
         COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
     )
+    # Each type of `thinking` takes other fields, so the user's own is not added to.
+    return features - {Feature.VISIBLE_THINKING} if "thinking" in settings.extra_body else features

@@ -1,5 +1,6 @@
 """From one HTTP response to a whole reply, or to the Failure that it amounts to."""
 
+import re
 from collections.abc import Generator, Iterator
 
 from toolrun.core.events import Event
@@ -9,6 +10,7 @@ from toolrun.model.transport.failures import Failure
 from toolrun.model.wire import framing
 from toolrun.model.wire.reader import Reader, Reply, ServerError, objects
 
+_BAD_SAMPLE = "(?i)fail|malformed|invalid|unexpected|error|timeout|insufficient"
 _MOST_REPEATS = 3  # a Responses stream repeats its content as it ends
 
 
@@ -65,6 +67,13 @@ def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Rep
     reply = reader.finish()
     yield from events
     return reply
+
+
+def bad_sample(reply: Reply) -> Failure | None:
+    """The failure that a reply amounts to, if the server ended it for a mishap that need not recur."""
+    if reply.ending != "other" or not re.search(_BAD_SAMPLE, reply.detail):
+        return None
+    return Failure(f"got a reply that ended with the reason {reply.detail}", retryable=True)
 
 
 def whole_body(response: Response, limit: int = MAX_REPLY_BYTES) -> bytes:

@@ -15,6 +15,7 @@ from toolrun.core.messages import Call, JsonObject, Message, Result
 from toolrun.core.names import flat_name, short_id
 from toolrun.model.capacity import Size
 from toolrun.model.history_view import HistoryView
+from toolrun.model.omissions import Omissions
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire.request import Parameters, SentCall, Wire
@@ -33,7 +34,9 @@ class RequestBody:
         adapter: ToolAdapter,
         history: HistoryView,
         output_schema: OutputSchema | None,
+        omissions: Omissions | None = None,
     ) -> None:
+        self._omissions = omissions or Omissions()
         self.adapter, self._history = adapter, history
         self.source = f"{settings.api} {urls.origin(settings.base_url)} {settings.model}"
         self.tools: list[JsonObject] = []  # as last sent
@@ -116,7 +119,7 @@ class RequestBody:
             self._forget_history()
         previous = messages[self._count - 1].role if self._count else None
         for role, group in groupby(_without_abandoned(messages[self._count :]), lambda message: message.role):
-            run = list(group)
+            run = [*map(self._omissions.applied_to, group)]
             if role == "user":
                 items = self._user(run, after_results=previous == "tool")
             else:
@@ -140,9 +143,8 @@ class RequestBody:
         self._calls = {call.id: self._sent(call, own) for call in message.calls if own or not call.remote}
         if not (message.text or self._calls or self._opaque):
             return []
-        return self._wire.assistant(
-            message.text, list(self._calls.values()), self._opaque, self.adapter.features
-        )
+        features = self._omissions.features_for(message, self.adapter.features)
+        return self._wire.assistant(message.text, list(self._calls.values()), self._opaque, features)
 
     def _results(self, message: Message) -> list[JsonObject]:
         answered = [

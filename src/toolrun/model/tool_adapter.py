@@ -21,6 +21,9 @@ if TYPE_CHECKING:
     from toolrun.tools.search import SearchIndex
 
 _LISTED_NAMESPACES = 20
+# For an endpoint that limits the number of tools. The difference is room for a search and its finds.
+_MOST_TOOLS, _MOST_UP_FRONT = 128, 100
+EXAMPLES_HEADING = "Examples of its input:"
 _SEARCH_PARAMETERS = {
     "type": "object",
     "properties": {"query": {"type": "string", "description": "Keywords for what the tool should do."}},
@@ -40,6 +43,7 @@ class ToolAdapter:
         # How `allowed_tools` names a namespace's member or a deferred tool is not documented.
         self._restricts = (
             Feature.ALLOWED_TOOLS in features
+            and Feature.TOOL_LIMIT not in features
             and 0 < len(allowed) < len(tools)
             and not any(
                 self._namespaced(tool) or self._deferred(tool) for tool in tools if tool.name in allowed
@@ -49,6 +53,8 @@ class ToolAdapter:
         self._unlisted = (
             {} if Feature.TOOL_SEARCH in features else {t.name: t for t in self._listed if self._deferred(t)}
         )
+        if Feature.TOOL_LIMIT in features:
+            self._unlisted |= {tool.name: tool for tool in self._surplus()}
         self.search_tool = self._search_tool() if self._unlisted.keys() & allowed else None
         self.reader = READ_RESULT._replace(name=self._free_name(READ_RESULT.name))
         self._on_demand = self._unlisted | {self.reader.name: self.reader}
@@ -63,6 +69,8 @@ class ToolAdapter:
         """The tool list. Those that were loaded on the way come last, in that order."""
         tools = [tool for tool in self._listed if tool.name not in self._unlisted]
         found = [self._on_demand[name] for name in loaded if name in self._on_demand]
+        if Feature.TOOL_LIMIT in self.features:  # the latest, and in any case the reader
+            found = sorted(found, key=lambda tool: tool is self.reader)[len(tools) + 1 - _MOST_TOOLS :]
         return [self.spec(tool) for tool in (*tools, self.search_tool, *found) if tool]
 
     def wire_choice(self, choice: str, parallel: bool, loaded: Container[str] = ()) -> Choice:
@@ -136,6 +144,8 @@ class ToolAdapter:
             deferred=self._deferred(tool) and Feature.TOOL_SEARCH in self.features,
             namespace=tool.namespace if namespace else None,
         )
+        if Feature.INPUT_EXAMPLES in self.features:
+            spec = spec._replace(examples=self._examples(tool))
         if self.is_custom(tool):
             return spec._replace(custom=True, grammar=tool.grammar)
         schema = {key: value for key, value in self.toolbox.parameters(tool).items() if key != "$schema"}
@@ -153,7 +163,21 @@ class ToolAdapter:
         if tool.grammar and not self.is_custom(tool):
             kind = "Lark grammar" if tool.grammar.syntax == "lark" else "regular expression"
             parts.append(f"`input` must match this {kind}:\n{tool.grammar.definition}")
+        if tool.examples and Feature.INPUT_EXAMPLES not in self.features:
+            lines = [json.dumps(example, ensure_ascii=False) for example in self._examples(tool)]
+            parts.append("\n".join([EXAMPLES_HEADING, *lines]))
         return "\n\n".join(part.strip() for part in parts if part) if len(parts) > 1 else tool.description
+
+    def _examples(self, tool: Tool) -> list[JsonObject]:
+        """Without the bound parameters, which the model does not see."""
+        bound = self.toolbox.bind
+        return [{name: value for name, value in each.items() if name not in bound} for each in tool.examples]
+
+    def _surplus(self) -> list[Tool]:
+        """The last of the tools that would be sent up front, if there are too many."""
+        sent = [tool for tool in self._listed if tool.name not in self._unlisted]
+        sent.sort(key=lambda tool: tool.kind != "builtin" and tool.name != self.forced)
+        return sent[_MOST_UP_FRONT:]
 
     def _strict(self, tool: Tool, schema: JsonObject) -> JsonObject | None:
         wanted = Feature.STRICT in self.features if tool.strict is None else tool.strict

@@ -1,6 +1,7 @@
 """From the options to a model: over HTTP, from a local server, or out of a recording."""
 
 import os
+import threading
 from collections.abc import Hashable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
@@ -8,12 +9,14 @@ from typing import TYPE_CHECKING
 from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, resolve
 from toolrun.core import urls
+from toolrun.core.cancel import Cancel
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
-from toolrun.model.model import Model
+from toolrun.model.model import Model, features_of
 from toolrun.model.transport import Transport
+from toolrun.model.transport.authenticated import Authenticated, KeyHeaders
 from toolrun.model.transport.http import Http
 from toolrun.model.wire import load_wire
 from toolrun.runtime.frontend import Frontend
@@ -22,6 +25,7 @@ from toolrun.runtime.options import Options
 if TYPE_CHECKING:
     from toolrun.model.recording.recorder import Recorder
     from toolrun.model.recording.replay import Replay
+    from toolrun.model.transport.key_command import KeyCommand
     from toolrun.model.transport.local import LocalServer
 
 # What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
@@ -49,6 +53,8 @@ class Connector:
         self._options, self._stack, self._secrets, self._frontend = options, stack, secrets, frontend
         self._local: dict[str, LocalServer] = {}
         self._connections: dict[Hashable, Http] = {}  # models at one endpoint share them
+        self._key_commands: dict[str, KeyCommand] = {}
+        self._lock = threading.Lock()  # a renewed key needs new connections, on any thread
         options.refuse_together("local", "base_url")
         options.refuse_together("record", "replay")
         if options.strict_replay and not options.replay:
@@ -87,21 +93,41 @@ class Connector:
             layers.override(option("local"), values | {"native": [], "extra_body": {}, "prices": _FREE})
             return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
         settings = resolve(layers)
-        return settings, credentials_for(layers, settings)
+        credentials = credentials_for(layers, settings)
+        if credentials.command:
+            credentials = credentials._replace(key=self._first_key(credentials.command, layers))
+        return settings, credentials
 
-    def http(self, settings: Settings, credentials: Credentials) -> Http:
+    def http(self, settings: Settings, credentials: Credentials) -> Authenticated:
         for name, value in credentials.secrets().items():
             self._secrets.add(name, value)
         for value in urls.secrets_in(settings.base_url):
             self._secrets.hide("base_url", value)
-        headers = (
-            load_wire(settings.api).headers(credentials.key, bool(settings.vendor)) | credentials.headers
+        headers = _headers(settings, credentials)
+        return Authenticated(
+            lambda key_headers: self._connect(settings, key_headers | headers),
+            credentials.key,
+            self._key_commands.get(credentials.command or ""),
+            _ways_to_send(settings, credentials),
         )
+
+    def _connect(self, settings: Settings, headers: dict[str, str]) -> Http:
         key = (settings.url, tuple(headers.items()), settings.idle_timeout)
-        if key not in self._connections:
-            http = Http(settings.url, headers, settings.idle_timeout)
-            self._connections[key] = self._stack.enter_context(closing(http))
-        return self._connections[key]
+        with self._lock:
+            if key not in self._connections:
+                http = Http(settings.url, headers, settings.idle_timeout)
+                self._connections[key] = self._stack.enter_context(closing(http))
+            return self._connections[key]
+
+    def _first_key(self, command: str, layers: Layers) -> str:
+        """It is fetched before anything is shown or saved, so that it is masked from the start."""
+        from toolrun.model.transport.key_command import KeyCommand
+
+        # Not the current folder, where a stranger could have put a script of the same name.
+        folder = os.path.dirname(layers.config.path or "/")
+        source = self._key_commands.setdefault(command, KeyCommand(command, folder, self._secrets))
+        source.renew(0, Cancel())
+        return source.key
 
     def _local_server(self, model: str) -> "LocalServer":
         from toolrun.model.transport.local import serve
@@ -121,6 +147,26 @@ class Connector:
             headers,
             lambda text: self._frontend.show_traffic(self._secrets.mask(text)),
         )
+
+
+def _headers(settings: Settings, credentials: Credentials) -> dict[str, str]:
+    """The user's headers replace toolrun's, except that their betas are added to its own."""
+    own = load_wire(settings.api).headers(features_of(settings))
+    headers = own | {name.lower(): value for name, value in credentials.headers.items()}
+    if (beta := own.get("anthropic-beta")) and beta not in headers["anthropic-beta"]:
+        headers["anthropic-beta"] = ",".join(filter(None, [headers["anthropic-beta"], beta]))
+    return headers
+
+
+def _ways_to_send(settings: Settings, credentials: Credentials) -> list[KeyHeaders]:
+    """Gateways differ in which header they read a key from, and some refuse two."""
+    names = load_wire(settings.api).key_headers
+    if credentials.is_bearer_token or not credentials.key or len(names) == 1:
+        return [("authorization",)]
+    alone: list[KeyHeaders] = [(name,) for name in names]
+    if settings.vendor:
+        return alone if credentials.command else alone[:1]  # a command may print a bearer token
+    return [names, *alone]
 
 
 def _apply_recorded(recorded: JsonObject, layers: Layers) -> None:

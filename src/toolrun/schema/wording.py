@@ -41,9 +41,12 @@ def _explain(error: ValidationError, whole: str, above: Where, told: _Told) -> s
     subject = show(dotted(where)) if where else whole
     if "propertyNames" in error.relative_schema_path and isinstance(error.instance, str):
         subject = f"each name in {subject}"
+    # Some servers hide defaults, bounds and references from the model, so nothing is taken as known.
+    default = f" (its default is {show(node['default'])})" if "default" in node else ""
     if error.context:
-        return _no_branch_fits(error.context, subject, whole, where, told)
-    return f"{subject} {_demand(str(error.validator), error.validator_value, error.instance, node)}"
+        return _no_branch_fits(error.context, subject, whole, where, told) + default
+    demand = _demand(str(error.validator), error.validator_value, error.instance, node)
+    return f"{subject} {demand}{'' if error.validator == 'required' else default}"
 
 
 def unknown_name(where: Where, known: Collection[str], patterns: Collection[str] = ()) -> str:
@@ -117,6 +120,10 @@ def _expected(node: JsonObject) -> str:
         name if name == "null" else f"{'an' if name[0] in 'aeiou' else 'a'} {name}"
         for name in types_of(node) or ["number"]
     )
+    if kinds == "an object" and isinstance(names := node.get("properties"), dict) and names:
+        return f"an object with the keys {show(list(names), 300)}"
+    if kinds == "a string" and "pattern" in node:
+        return f"a string that matches {node['pattern'][:300]}"
     if "minimum" in node and "maximum" in node:
         return f"{kinds} from {node['minimum']} to {node['maximum']}"
     bounds = " and ".join(f"{words} {node[key]}" for key, words in _BOUNDS.items() if key in node)

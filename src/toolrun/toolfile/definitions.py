@@ -129,8 +129,15 @@ def _callable(raw: JsonObject, kind: str, place: Place, folder: str, parent: _Pa
         tests=sections.tests(values["tests"], place.at("tests"), folder) if "tests" in values else (),
         path=place.file.path,
         line=place.file.line_of(raw),
+        examples=_examples(values.get("input_examples")),
     )
     return Entry(tool, place, body, written, schema)
+
+
+def _examples(written: object) -> tuple[JsonObject, ...]:
+    """Any value loads, as it always has. One that is no mapping is taken as free-text input."""
+    items = written if isinstance(written, list) else [written]
+    return tuple(each if isinstance(each, dict) else {"input": each} for each in items if each is not None)
 
 
 def nested_keys(keys: Keys) -> tuple[Keys, Keys]:

@@ -36,21 +36,24 @@ _NAMED: Keys = {
 }
 # Keys from providers' examples that toolrun has no use for, so that a pasted definition loads.
 IGNORED: Keys = dict.fromkeys(
-    ("allowed_callers", "cache_control", "eager_input_streaming", "input_examples", "output_schema"),
+    ("allowed_callers", "cache_control", "eager_input_streaming", "output_schema"),
     Key(ANYTHING, "Accepted in a pasted definition, and not sent."),
 )
+_EXAMPLES = Key(ANYTHING, "A list of example arguments, for the model.")
 _TESTS = Key(LIST, "Checks for `toolrun test`. Never sent to the model.", nullable=True)
 FUNCTION: Keys = {
     **_NAMED,
     "parameters": Key(MAPPING, "A JSON Schema for the arguments. Default: none.", nullable=True),
     "input_schema": Key(MAPPING, "Anthropic's name for `parameters`."),
     "strict": Key(FLAG, "Insist on, or opt out of, the provider's strict mode.", nullable=True),
+    "input_examples": _EXAMPLES,
     "tests": _TESTS,
     **IGNORED,
 }
 CUSTOM: Keys = {
     **_NAMED,
     "format": Key(MAPPING, "A grammar for the input. Default: any text.", nullable=True),
+    "input_examples": _EXAMPLES,
     "tests": _TESTS,
     **IGNORED,
 }

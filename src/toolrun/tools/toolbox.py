@@ -126,6 +126,7 @@ class Toolbox:
                 "namespace": tool.namespace and tool.namespace.description,
                 "grammar": tool.grammar and tool.grammar._asdict(),
                 "defer_loading": tool.defer_loading,
+                "input_examples": tool.examples,
             }
             definitions[tool.name] = tool.definition or {name: part for name, part in parts.items() if part}
         return definitions

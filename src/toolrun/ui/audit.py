@@ -49,6 +49,8 @@ def timeline(entries: Iterable[JsonObject]) -> str:
         f"{local_time(entry['time'], seconds=True)}  {indent}{_entry(entry)}"
         for entry, indent in zip(entries, indents, strict=True)
     )
+
+
 def local_time(moment: float, *, seconds: bool = False) -> str:
     return time.strftime("%Y-%m-%d %H:%M" + ":%S" * seconds, time.localtime(moment))
 

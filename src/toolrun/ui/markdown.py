@@ -11,7 +11,7 @@ import re
 from toolrun.ui.code import Highlighter
 from toolrun.ui.inline import styled
 from toolrun.ui.lines import BOLD, DIM, MAGENTA, printable
-from toolrun.ui.pieces import Code, Paragraph, Piece, Rule, Table, Verbatim, tail
+from toolrun.ui.pieces import Code, Divider, Paragraph, Piece, Table, Verbatim, tail
 
 _LONGEST_LINE = 20_000
 _LONGEST_TABLE = 50_000
@@ -140,7 +140,7 @@ def _prose(line: str) -> Piece:
     if heading := re.fullmatch(r"(#{1,6}) +(.+)", line):
         return Paragraph(styled(heading[2], f"{BOLD};{MAGENTA}" if len(heading[1]) < 3 else BOLD))
     if re.fullmatch(r" {0,3}([-*_])(?: *\1){2,} *", line):
-        return Rule()
+        return Divider()
     text = re.sub(r"^ *(?:> )*(?:>$)? *(?:(?:[-*]|\d{1,9}[.)]) +)?", "", line)
     marker = line[: len(line) - len(text)].translate(str.maketrans(">-*", "│••"))
     return Paragraph(styled(text.rstrip()) if text.strip() else [], marker if line.strip() else "")

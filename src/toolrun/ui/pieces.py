@@ -45,7 +45,7 @@ class Verbatim(NamedTuple):
         return Code([(tail(self.text).rpartition("\n")[2], "")]).rows(width)
 
 
-class Rule(NamedTuple):
+class Divider(NamedTuple):
     def rows(self, width: int) -> list[Line]:
         return [[("─" * min(width, 40), DIM)]]
 
@@ -77,7 +77,7 @@ class Table(NamedTuple):
         return rows[2:] if self.continued else rows
 
 
-Piece = Paragraph | Code | Verbatim | Rule | Table
+Piece = Paragraph | Code | Verbatim | Divider | Table
 
 
 def tail(line: str) -> str:

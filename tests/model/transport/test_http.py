@@ -153,7 +153,7 @@ def test_errors_inside_a_200_are_retried(toolrun, server, api, notes):
         ({"Retry-After": "30", "retry-after-ms": "1500"}, 1.5, 1.5),
         ({"Retry-After": "in a minute and a half"}, 20, 90),
         ({"Retry-After": "Thu, 01 Jan 1970 00:00:00 GMT"}, 0, 0),
-        *[({"Retry-After": nonsense}, 0.3, 0.5) for nonsense in ("-5", "nan", "soon")],
+        *[({"Retry-After": nonsense}, 3, 4) for nonsense in ("-5", "nan", "soon")],
     ],
 )
 def test_retry_after_sets_the_wait(toolrun, server, headers, least, most):

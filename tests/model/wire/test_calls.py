@@ -11,6 +11,11 @@ from support.server import Call, Reply, call
 from support.streams import chat, fragment
 
 
+def outputs(request):
+    """The results without the remark that these cases earn by making the same calls."""
+    return [text.partition("\n\n[You have made the same call")[0] for text in request.results]
+
+
 def test_every_bent_reply_runs_the_calls_that_it_means(toolrun, server, api, notes):
     cases = BENT_REPLIES[api]
     server.script(*[reply for reply, _ in cases.values()], "Done")
@@ -18,7 +23,7 @@ def test_every_bent_reply_runs_the_calls_that_it_means(toolrun, server, api, not
     run = toolrun("once", "go", "--max-turns", 1000, code=0)
 
     turns = zip(cases, server.requests[:-1], server.requests[1:], strict=True)
-    assert {name: after.results[len(before.results) :] for name, before, after in turns} == {
+    assert {name: outputs(after)[len(before.results) :] for name, before, after in turns} == {
         name: ["pong" if text is PING else f"noted {text}" for text in texts]
         for name, (_, texts) in cases.items()
     }
@@ -39,7 +44,7 @@ def test_starting_calls_early_never_runs_one_on_part_of_its_arguments(toolrun, s
     toolrun("once", "go", "--max-turns", 1000, code=0)
 
     expected = [text for _, texts in cases for text in texts]
-    assert server.last.results == [f"noted {text}" for text in expected]
+    assert outputs(server.last) == [f"noted {text}" for text in expected]
     assert Counter(notes()) == Counter(expected)
 
 

@@ -23,6 +23,7 @@ from support.streams import (
     [("length", "token limit"), ("filter", "refus"), ("MALFORMED_FUNCTION_CALL", "MALFORMED_FUNCTION_CALL")],
 )
 def test_an_unfinished_reply_runs_nothing_and_is_no_answer(toolrun, server, api, notes, ending, said):
+    toolrun.config(retries=0)
     server.script(Reply("So far", [call("note", text="a"), Call("note", A)], ending=ending))
 
     run = toolrun("once", "-q", "go", code=4)
@@ -55,6 +56,7 @@ def test_a_refusal_is_shown_and_left_out_of_the_history(toolrun, server, api):
     "reason", ["model_context_window_exceeded", "schema_enforcement_failed", "server_timeout"]
 )
 def test_messages_has_more_ways_to_fall_short(toolrun, server, notes, reason):
+    toolrun.config(retries=0)
     server.script(Reply("So far", [call("note", text="a")], ending=reason))
 
     run = toolrun("once", "--api", "messages", "go", code=4)

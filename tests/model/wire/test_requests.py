@@ -114,7 +114,7 @@ def test_nothing_is_sent_that_the_user_did_not_ask_for(toolrun, server, api):
     needed = {
         "chat": {"messages", "stream_options"},
         "responses": {"input", "store", "include"},
-        "messages": {"messages", "max_tokens"},
+        "messages": {"messages", "max_tokens", "cache_control"},
     }[api] | {"model", "stream"}
     assert [set(request.json) for request in server.requests] == [needed, needed | {"tools"}]
     assert server.last.parameters("note") == schema

@@ -11,6 +11,7 @@ from typing import Any
 from toolrun.core.messages import JsonObject
 from toolrun.core.names import short_id
 from toolrun.model.recording.snapshot import Snapshot, digest
+from toolrun.model.tool_adapter import EXAMPLES_HEADING
 
 _SCHEMA_INSTRUCTION = (
     r"(?:^|\n\n)Your final answer must be JSON that matches this schema, with no other text:\n"
@@ -41,7 +42,7 @@ _FAILURES = {
 }
 # toolrun's own tools, and what it adds to the user's.
 _OWN_TOOLS = r"tool_search_*|tool_search_tool_bm25|read_result_*"
-_OWN_FIELDS = ("strict", "eager_input_streaming", "cache_control")
+_OWN_FIELDS = ("strict", "eager_input_streaming", "cache_control", "input_examples")
 
 
 def snapshot(body: JsonObject) -> Snapshot:
@@ -82,7 +83,11 @@ def as_sent(sent: Snapshot, body: JsonObject) -> Snapshot:
     setup = {name: sent.setup[name] for name in ("model", "system")}
     setup["output_schema"] = "" if schema is None else json.dumps(schema, ensure_ascii=False)
     setup["system"] = setup["system"] if schema is None else setup["system"].lstrip()
-    return Snapshot(setup | {"tools": _tools(body)}, _joined(sent.prompts), sent.results)
+    tools = _tools(body)
+    for tool in tools.values():
+        if EXAMPLES_HEADING in tool.get("description", ""):  # that release sent no examples
+            tool["description"] = tool["description"].rpartition(EXAMPLES_HEADING)[0].rstrip()
+    return Snapshot(setup | {"tools": tools}, _joined(sent.prompts), sent.results)
 
 
 def aligned(recorded: Snapshot, sent: Snapshot) -> Snapshot:

@@ -1,13 +1,11 @@
 """What went wrong with a request, and whether sending it again could help."""
 
-import math
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from toolrun.core.spelling import option
+from toolrun.model.transport.waits import asked_wait, backoff
 from toolrun.model.wire.framing import parse
 from toolrun.model.wire.reader import key, mapping, objects, string
 
@@ -20,11 +18,14 @@ _STATUS_BY_WORDS = {
     401: "authentication|invalid_api_key",
     402: "billing",
     403: "permission",
-    400: "invalid|bad_?request",
+    400: "invalid|bad_?request|^ *image_|unsupported",
 }
 _OUT_OF_CREDIT = (
     "insufficient_quota|credit_balance_exhausted|usage_limit_exceeded|spend_limit_(exceeded|reached)"
 )
+# In an error's type or code. A blocked image is left to the adaptations, since the rest may be welcome.
+_POLICY_BLOCK = "^(?!.*image).*(policy|content_filter|moderation|safety|guardrail)"
+_BAD_SAMPLE = "(tool_use|tool_call|validate|parse)_failed|malformed_(function|tool)"
 _OVERFLOW = (
     "context_length_exceeded|maximum context length|exceeds? (the )?(available )?context (window|limit|size)"
     "|prompt (is )?too long|contextwindowexceeded|exceed_context_size|exceeds the maximum number of tokens"
@@ -43,6 +44,11 @@ class Failure(Exception):
         self.server_message = ""  # the server's own words, with the field that it blames
         self.overflow = False
         self.retry_after: float | None = None
+        self.is_about_the_reply = False  # so no change to the request's form can help
+
+    def wait(self, retry: int) -> float:
+        """The seconds to let pass before this retry, counted from 1."""
+        return backoff(retry, self.status == 429) if self.retry_after is None else self.retry_after
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Failure:
@@ -68,13 +74,20 @@ def from_payload(payload: Any, headers: Mapping[str, str], http_status: int = 20
     failure = Failure(
         heading + (f": {quoted}" if quoted else "") + (f" (request {request_id})" if request_id else "")
     )
+    if status == 413 and re.search(r"rate_limit|per minute", f"{labels} {message.lower()}"):
+        status = 429  # a limit on tokens a minute says nothing of the window
     failure.status, failure.server_message = status, f"{string(error.get('param'))} {message}"
     failure.overflow = status == 413 or (
         status != 429 and bool(re.search(_OVERFLOW, f"{labels} {message.lower()}"))
     )
-    failure.retry_after = _retry_after(headers)
+    failure.retry_after = asked_wait(headers, error, message)
     if status == 402 or re.search(_OUT_OF_CREDIT, labels):
         failure.hint = "the account has no credit or quota left, so waiting will not help"
+    elif status != 429 and re.search(_POLICY_BLOCK, labels):
+        failure.hint = "the provider's policy blocked this, so toolrun does not send it again"
+        failure.is_about_the_reply, failure.overflow = True, False
+    elif re.search(_BAD_SAMPLE, labels) or "failed_generation" in error:
+        failure.is_about_the_reply, failure.retryable, failure.overflow = True, True, False
     elif not failure.overflow:
         advice = "" if in_body else headers.get("x-should-retry")
         failure.retryable = advice == "true" or (
@@ -123,19 +136,6 @@ def _status_line(status: int) -> str:
 
 def _visible_text(page: str) -> str:
     return re.sub(r"(?is)<(script|style)\b.*?(</\1>|$)|<[^<>]*>", " ", page[:20_000])
-
-
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[name]) * scale) and seconds >= 0:
-                return seconds
-    with suppress(KeyError, ValueError, OverflowError):
-        from email.utils import mktime_tz, parsedate_tz
-
-        if date := parsedate_tz(headers["retry-after"]):
-            return max(0, mktime_tz(date) - time.time())
-    return None
 
 
 def not_a_reply(body: bytes) -> Failure:

@@ -47,6 +47,7 @@ class Context(NamedTuple):
     source: str
     ids: CallIds
     tool_name: Callable[[str, str], str | None]  # from a namespace and a name on the wire
+    alternatives: bool = False  # the user asked for several replies, of which the first counts
 
 
 class ServerError(Exception):

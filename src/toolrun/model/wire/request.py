@@ -11,6 +11,9 @@ from toolrun.core.tool import Grammar, Namespace
 if TYPE_CHECKING:
     from toolrun.model.wire.reader import Context, Reader
 
+# For a server that wants reasoning with every reply. Some take an empty string for none.
+BLANK_REASONING = " "
+
 
 class ToolSpec(NamedTuple):
     """A tool as this endpoint is to see it. Whatever the endpoint lacks is already emulated."""
@@ -24,6 +27,7 @@ class ToolSpec(NamedTuple):
     custom: bool = False
     grammar: Grammar | None = None
     builtin: JsonObject | None = None
+    examples: Sequence[JsonObject] = ()
 
     def heading(self) -> JsonObject:
         return {"name": self.name, "description": self.description}
@@ -69,10 +73,13 @@ class Wire(Protocol):
     optional_fields: Features  # the optional fields that toolrun sends until they are refused
     strict_dialect: Literal["openai", "anthropic"]
     reader: Callable[["Context"], "Reader"]
+    key_headers: tuple[str, ...] = ("authorization",)  # that servers read a key from; the vendor's is first
 
     def carries(self, builtin_type: str) -> bool: ...
 
-    def headers(self, key: str | None, vendor: bool) -> dict[str, str]: ...
+    def headers(self, features: Features) -> dict[str, str]:
+        """Those that every request needs, beside the key."""
+        return {}
 
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject: ...
 
@@ -110,10 +117,6 @@ def data_url(attachment: Attachment) -> str:
 
 def is_image(attachment: Attachment) -> bool:
     return attachment.media_type.startswith("image/")
-
-
-def bearer(key: str | None) -> dict[str, str]:
-    return {"Authorization": f"Bearer {key}"} if key else {}
 
 
 def flagged_text(result: Result) -> str:

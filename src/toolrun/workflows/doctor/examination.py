@@ -116,6 +116,7 @@ class Examination:
             yield check
         if works and not self._layers.get("local"):
             key = {"api_key_env": credentials.variable} if credentials.key else {}
+            key = {"api_key_command": credentials.command} if credentials.command else key
             endpoint = {
                 "base_url": urls.shown(settings.base_url),
                 "model": settings.model,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from toolrun.config.file import default_path
 from toolrun.config.layers import Layers
-from toolrun.config.settings import VENDORS, endpoint_of
+from toolrun.config.settings import VENDORS, endpoint_of, vendor_of
 from toolrun.core import urls
 from toolrun.runtime.toolset import tool_paths
 
@@ -53,7 +53,7 @@ def settings_in_effect(layers: Layers) -> Iterator[tuple[str, object, str]]:
             source("base_url", variable(vendor.url_variable if vendor else "", "the default")),
         )
         yield "api", api, source("api", "the default for this URL")
-        default_model = vendor.model if vendor and vendor.url == url else "none"
+        default_model = home.model if (home := vendor_of(url)) else "none"
         yield "model", layers.get("model", default_model), source("model", "the default for this URL")
         for name in ("native", "headers", "extra_body"):
             if layer := layers.find(name, url):

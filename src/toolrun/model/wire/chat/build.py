@@ -7,12 +7,12 @@ from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.model.wire.chat.read import ChatReader
 from toolrun.model.wire.request import (
+    BLANK_REASONING,
     Choice,
     Parameters,
     SentCall,
     ToolSpec,
     Wire,
-    bearer,
     data_url,
     flagged_text,
     given,
@@ -23,16 +23,13 @@ from toolrun.model.wire.request import (
 
 class ChatWire(Wire):
     history_key = "messages"
-    native = frozenset({Feature.STRICT, Feature.CUSTOM_TOOLS, Feature.ALLOWED_TOOLS})
+    native = frozenset({Feature.STRICT, Feature.CUSTOM_TOOLS, Feature.ALLOWED_TOOLS, Feature.CACHE_CONTROL})
     optional_fields = frozenset({Feature.STREAM_OPTIONS, Feature.NULL_CONTENT})
     strict_dialect = "openai"
     reader = ChatReader
 
     def carries(self, builtin_type: str) -> bool:
         return False
-
-    def headers(self, key: str | None, vendor: bool) -> dict[str, str]:
-        return bearer(key)
 
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
         limit_name = "max_completion_tokens" if Feature.MAX_COMPLETION_TOKENS in features else "max_tokens"
@@ -47,6 +44,7 @@ class ChatWire(Wire):
             reasoning_effort=parameters.reasoning_effort,
             response_format=parameters.output_schema and {"type": "json_schema", "json_schema": output},
             prompt_cache_key=parameters.cache_key if Feature.PROMPT_CACHE_KEY in features else None,
+            cache_control={"type": "ephemeral"} if Feature.CACHE_CONTROL in features else None,
             **{limit_name: parameters.max_tokens},
         )
 
@@ -76,6 +74,10 @@ class ChatWire(Wire):
         message = {"role": "assistant", "content": kept.get("content") or text or no_text}
         if Feature.REASONING in features:
             message |= kept.get("reasoning", {})
+            if chunks := kept.get("thinking_chunks"):
+                message["content"] = [*chunks, *([_text(text)] if text else [])]
+        if Feature.FILLED_REASONING in features and not message.get("reasoning_content"):
+            message["reasoning_content"] = message.get("reasoning") or BLANK_REASONING
         if calls:
             extras = kept.get("extra_content") or [None] * len(calls)
             message["tool_calls"] = [

@@ -3,6 +3,8 @@
 from typing import Any
 
 from toolrun.core.messages import JsonObject, Usage
+from toolrun.model.wire.chat.choices import as_one
+from toolrun.model.wire.chat.thinking import signed_blocks, text_of
 from toolrun.model.wire.framing import DONE
 from toolrun.model.wire.reader import (
     Context,
@@ -18,6 +20,7 @@ from toolrun.model.wire.reader import (
     objects,
     string,
 )
+from toolrun.model.wire.usage import completed
 
 
 class ChatReader(Reader):
@@ -30,6 +33,8 @@ class ChatReader(Reader):
         self._refusal: list[str] = []
         self._reasoning_fields: dict[str, list[str]] = {}
         self._reasoning_details: dict[tuple[str, str], list[JsonObject]] = {}
+        self._thinking_blocks: list[JsonObject] = []  # LiteLLM's, in a field of their own
+        self._thinking_chunks: list[JsonObject] = []  # Mistral's, in the content
 
     def read_event(self, payload: JsonObject) -> None:
         choices = payload.get("choices")
@@ -40,7 +45,10 @@ class ChatReader(Reader):
             self.closed = True
         if usage := payload.get("usage"):
             self._read_usage(usage)
-        for choice in objects(choices)[:1]:
+        choices = objects(choices)
+        if self._context.alternatives:
+            choices = [choice for choice in choices if not choice.get("index")][:1]
+        for choice in choices if len(choices) < 2 else [as_one(choices)]:
             if (delta := choice.get("delta")) and type(delta) is dict:
                 self._read_delta(delta)
             elif "message" in choice:
@@ -59,7 +67,10 @@ class ChatReader(Reader):
         reasoning: JsonObject = {name: join(pieces) for name, pieces in self._reasoning_fields.items()}
         if self._reasoning_details:
             reasoning["reasoning_details"] = [_merge(parts) for parts in self._reasoning_details.values()]
+        if blocks := signed_blocks(self._thinking_blocks):
+            reasoning["thinking_blocks"] = blocks
         kept = {
+            "thinking_chunks": signed_blocks(self._thinking_chunks),
             "reasoning": reasoning,
             "content": self._tags.found and join(self._content),
             "extra_content": self._extra_content and [self._extra_content.get(call) for call in self.calls],
@@ -105,14 +116,19 @@ class ChatReader(Reader):
                 identity += f" {len(self._reasoning_details)}"
             self._reasoning_details.setdefault((string(detail.get("type")), identity), []).append(detail)
             shown = shown or string(detail.get("text")) or string(detail.get("summary"))
+        if blocks := objects(delta.get("thinking_blocks")):
+            self._thinking_blocks += blocks
+            if not self._reasoning_fields:
+                shown = shown or "".join(text_of(block.get("thinking")) for block in blocks)
         self.add_reasoning(shown)
 
     def _read_content(self, delta: JsonObject) -> None:
         text = delta.get("content")
         if type(text) is not str:
             parts = objects(text)
-            self.add_reasoning("".join(_text_of(part.get("thinking")) for part in parts))
-            text = _text_of(parts)
+            self._thinking_chunks += [part for part in parts if part.get("type") == "thinking"]
+            self.add_reasoning("".join(text_of(part.get("thinking")) for part in parts))
+            text = text_of(parts)
         if text:
             self._content.append(text)
             self.add_text(text)
@@ -174,15 +190,14 @@ class ChatReader(Reader):
         return call
 
     def _read_usage(self, usage: Any) -> None:
-        self.update_usage(
-            Usage(
-                input_tokens=count(usage, "prompt_tokens"),
-                output_tokens=count(usage, "completion_tokens"),
-                cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
-                cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
-                reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
-            )
+        counts = Usage(
+            input_tokens=count(usage, "prompt_tokens"),
+            output_tokens=count(usage, "completion_tokens"),
+            cached_tokens=count(usage, "prompt_tokens_details", "cached_tokens"),
+            cache_write_tokens=count(usage, "prompt_tokens_details", "cache_write_tokens"),
+            reasoning_tokens=count(usage, "completion_tokens_details", "reasoning_tokens"),
         )
+        self.update_usage(completed(counts, usage))
 
 
 def _follows(call: PartialCall, name: str, piece: Any) -> bool:
@@ -190,10 +205,6 @@ def _follows(call: PartialCall, name: str, piece: Any) -> bool:
     if call.server_id or not call.is_whole():
         return False
     return name != call.server_name or (bool(piece) and call.arguments() not in ("{}", json_text(piece)))
-
-
-def _text_of(content: Any) -> str:
-    return string(content) or "".join(string(part.get("text")) for part in objects(content))
 
 
 def _merge(parts: list[JsonObject]) -> JsonObject:

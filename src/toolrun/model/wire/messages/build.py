@@ -14,41 +14,46 @@ from toolrun.model.wire.request import (
     SentCall,
     ToolSpec,
     Wire,
-    bearer,
     given,
     is_image,
     text_with_media,
 )
 
-# This API has no request without a limit.
-_MAX_TOKENS, _MAX_TOKENS_OF_SMALL_MODELS = 16_384, 4_096
+_BLOCK_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
 
 
 class MessagesWire(Wire):
     history_key = "messages"
-    native = frozenset({Feature.STRICT, Feature.TOOL_SEARCH})
-    optional_fields = frozenset({Feature.EAGER_INPUT_STREAMING, Feature.LARGE_MAX_TOKENS})
+    native = frozenset({Feature.STRICT, Feature.TOOL_SEARCH, Feature.INPUT_EXAMPLES})
+    optional_fields = frozenset(
+        {
+            Feature.CACHE_CONTROL,
+            Feature.EAGER_INPUT_STREAMING,
+            Feature.HUGE_MAX_TOKENS,
+            Feature.LARGE_MAX_TOKENS,
+        }
+    )
     strict_dialect = "anthropic"
     reader = MessagesReader
+    key_headers = ("x-api-key", "authorization")
 
     def carries(self, builtin_type: str) -> bool:
         return bool(re.search(r"_\d{8}$|^mcp_toolset$|^tool_search_tool_", builtin_type))
 
-    def headers(self, key: str | None, vendor: bool) -> dict[str, str]:
-        # The newer version refuses `temperature`. Gateways differ in which key header they read.
-        headers = {"anthropic-version": "2023-06-01"} | given(**{"x-api-key": key})
-        return headers if vendor else headers | bearer(key)
+    def headers(self, features: Features) -> dict[str, str]:
+        beta = {"anthropic-beta": _BLOCK_BINDING_BETA} if Feature.BLOCK_BINDING in features else {}
+        return {"anthropic-version": "2023-06-01"} | beta  # the newer version refuses `temperature`
 
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
-        default_limit = _MAX_TOKENS if Feature.LARGE_MAX_TOKENS in features else _MAX_TOKENS_OF_SMALL_MODELS
         output = parameters.output_schema and {"type": "json_schema", "schema": parameters.output_schema}
         return given(
             model=parameters.model,
             stream=parameters.stream,
-            max_tokens=parameters.max_tokens or default_limit,
+            max_tokens=parameters.max_tokens or _token_limit(parameters.stream, features),
             system=parameters.system or None,
             temperature=parameters.temperature,
+            thinking=_thinking(features),
             output_config=given(format=output, effort=parameters.reasoning_effort) or None,
             cache_control={"type": "ephemeral"} if Feature.CACHE_CONTROL in features else None,
             container=parameters.opaque and parameters.opaque.get("container"),
@@ -99,6 +104,21 @@ class MessagesWire(Wire):
         return [{"role": "user", "content": blocks}]
 
 
+def _token_limit(stream: bool, features: Features) -> int:
+    """This API has no request without one, and thinking counts against it."""
+    if Feature.LARGE_MAX_TOKENS not in features:
+        return 4_096
+    # A connection that is silent for the whole of a longer reply is apt to be dropped.
+    return 64_000 if stream and Feature.HUGE_MAX_TOKENS in features else 16_384
+
+
+def _thinking(features: Features) -> JsonObject | None:
+    if Feature.VISIBLE_THINKING not in features:
+        return None
+    binding = {"prefix_mismatch_behavior": "drop_block"} if Feature.BLOCK_BINDING in features else None
+    return given(type="adaptive", display="summarized", block_binding=binding)
+
+
 def _replay(blocks: list[JsonObject], calls: Iterator[SentCall], features: Features) -> Iterator[JsonObject]:
     for block in blocks:
         match block.get("type"):
@@ -122,6 +142,7 @@ def _replay(blocks: list[JsonObject], calls: Iterator[SentCall], features: Featu
 def _tool(spec: ToolSpec, eager: bool) -> JsonObject:
     return spec.heading() | given(
         input_schema=spec.parameters,
+        input_examples=list(spec.examples) or None,
         strict=spec.strict or None,
         defer_loading=spec.deferred or None,
         eager_input_streaming=eager or None,

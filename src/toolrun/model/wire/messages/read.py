@@ -19,6 +19,7 @@ from toolrun.model.wire.reader import (
     objects,
     string,
 )
+from toolrun.model.wire.usage import completed
 
 # A delta's field, and the type of the block that it belongs to.
 _DELTAS = {
@@ -153,6 +154,8 @@ class MessagesReader(Reader):
             elif block is None or block.kind != kind:
                 block = self._start(index, {"type": kind})
         if not (kind and block):
+            if block and block.kind not in _DELTAS.values() and delta.get("type") == f"{block.kind}_delta":
+                block.fields |= {name: value for name, value in delta.items() if value and name != "type"}
             return
         if block.call:
             self.add_arguments(block.call, delta.get("partial_json"))
@@ -179,13 +182,14 @@ class MessagesReader(Reader):
             count(counts, "cache_read_input_tokens"),
             count(counts, "cache_creation_input_tokens"),
         )
-        self.usage = Usage(
+        own = Usage(
             input_tokens=None if fresh is None else fresh + (cached or 0) + (written or 0),
             output_tokens=count(counts, "output_tokens"),
             cached_tokens=cached,
             cache_write_tokens=written,
             reasoning_tokens=count(counts, "output_tokens_details", "thinking_tokens"),
         )
+        self.usage = completed(own, counts)
 
 
 def _summary(content: Any) -> str:

@@ -6,13 +6,14 @@ from typing import Any
 
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
+from toolrun.model.wire.reader import objects
 from toolrun.model.wire.request import (
+    BLANK_REASONING,
     Choice,
     Parameters,
     SentCall,
     ToolSpec,
     Wire,
-    bearer,
     data_url,
     flagged_text,
     given,
@@ -34,11 +35,9 @@ class ResponsesWire(Wire):
     def carries(self, builtin_type: str) -> bool:
         return not re.search(r"_\d{8}$|^mcp_toolset$", builtin_type)  # Anthropic's
 
-    def headers(self, key: str | None, vendor: bool) -> dict[str, str]:
-        return bearer(key)
-
     def parameters(self, parameters: Parameters, features: Features) -> JsonObject:
         output = {"type": "json_schema", "name": "answer", "schema": parameters.output_schema, "strict": True}
+        summary = "auto" if Feature.VISIBLE_THINKING in features else None
         return given(
             model=parameters.model,
             stream=parameters.stream,
@@ -47,7 +46,7 @@ class ResponsesWire(Wire):
             instructions=parameters.system or None,
             max_output_tokens=parameters.max_tokens,
             temperature=parameters.temperature,
-            reasoning=parameters.reasoning_effort and {"effort": parameters.reasoning_effort},
+            reasoning=given(effort=parameters.reasoning_effort, summary=summary) or None,
             text=parameters.output_schema and {"format": output},
             prompt_cache_key=parameters.cache_key if Feature.PROMPT_CACHE_KEY in features else None,
         )
@@ -58,9 +57,10 @@ class ResponsesWire(Wire):
         for spec in specs:
             if spec.namespace and spec.namespace.name not in members:
                 members[spec.namespace.name] = []
-                tools.append(
-                    {"type": "namespace", **spec.namespace._asdict(), "tools": members[spec.namespace.name]}
-                )
+                name, description = spec.namespace.name, spec.namespace.description
+                # Azure refuses an empty description.
+                heading = {"type": "namespace", "name": name, "description": description or name}
+                tools.append(heading | {"tools": members[name]})
             (members[spec.namespace.name] if spec.namespace else tools).append(_tool(spec, features))
         if any(spec.deferred for spec in specs) and not any(tool["type"] == "tool_search" for tool in tools):
             tools.append({"type": "tool_search"})
@@ -88,9 +88,14 @@ class ResponsesWire(Wire):
         self, text: str, calls: Sequence[SentCall], opaque: Any, features: Features
     ) -> list[JsonObject]:
         if opaque:
-            return list(_replay(opaque, iter(calls), features))
-        said = [{"type": "message", "role": "assistant", "content": text}] if text else []
-        return [*said, *(_call(call, {}) for call in calls)]
+            items = list(_replay(opaque, iter(calls), features))
+        else:
+            said = [{"type": "message", "role": "assistant", "content": text}] if text else []
+            items = [*said, *(_call(call, {}) for call in calls)]
+        if Feature.FILLED_REASONING in features and not any(each["type"] == "reasoning" for each in items):
+            blank = {"type": "reasoning_text", "text": BLANK_REASONING}
+            return [{"type": "reasoning", "summary": [], "content": [blank]}, *items]
+        return items
 
     def results(self, answered: Sequence[tuple[SentCall, Result]]) -> list[JsonObject]:
         return [_result(call, result) for call, result in answered]
@@ -103,7 +108,8 @@ def _replay(items: list[JsonObject], calls: Iterator[SentCall], features: Featur
         kind = item.get("type")
         item = {name: value for name, value in item.items() if name != "created_by"}
         if kind == "reasoning":
-            orphaned = not (item.get("encrypted_content") and Feature.REASONING in features)
+            is_whole = item.get("encrypted_content") or objects(item.get("content"))  # not only a summary
+            orphaned = not (is_whole and Feature.REASONING in features)
             if not orphaned:
                 yield given(**item | {"status": None, "summary": item.get("summary") or []})
         elif kind == "message" and (orphaned or not item.get("id")):
@@ -154,7 +160,8 @@ def _tool(spec: ToolSpec, features: Features) -> JsonObject:
 def _reference(spec: ToolSpec) -> JsonObject:
     if spec.builtin:
         return given(type=spec.builtin["type"], server_label=spec.builtin.get("server_label"))
-    return {"type": "custom" if spec.custom else "function", "name": spec.name}
+    name = f"{spec.namespace.name}.{spec.name}" if spec.namespace else spec.name
+    return {"type": "custom" if spec.custom else "function", "name": name}
 
 
 def _content(text: str, attachments: Sequence[Attachment]) -> str | list[JsonObject]:

@@ -19,6 +19,7 @@ from toolrun.model.wire.reader import (
     objects,
     string,
 )
+from toolrun.model.wire.usage import completed
 
 # The items that wait for an answer from toolrun.
 CALL_TYPES = ("function_call", "custom_tool_call", "mcp_approval_request")
@@ -258,13 +259,14 @@ class ResponsesReader(Reader):
                 self._read_item(known or nth or self._add_slot(kind), item, done=True)
 
     def _read_usage(self, usage: Any) -> None:
-        self.usage = Usage(
+        counts = Usage(
             input_tokens=count(usage, "input_tokens"),
             output_tokens=count(usage, "output_tokens"),
             cached_tokens=count(usage, "input_tokens_details", "cached_tokens"),
             cache_write_tokens=count(usage, "input_tokens_details", "cache_write_tokens"),
             reasoning_tokens=count(usage, "output_tokens_details", "reasoning_tokens"),
         )
+        self.usage = completed(counts, usage)
 
 
 def text_of(item: JsonObject) -> str:
