@@ -76,3 +76,19 @@ def test_every_api_works_through_litellm(toolrun, real_server):
     eventually(is_up, "the proxy")
     for api in APIS:
         ask_for_the_weather(toolrun, "--base-url", f"http://127.0.0.1:{port}/v1", "--api", api)
+
+
+def test_results_of_five_times_the_window_end_in_an_answer(toolrun, real_server):
+    """The server has a context of 4,096 tokens, and each report takes over 4,000."""
+    script = (
+        'echo "It is 23 degrees in $ARG_CITY."; for n in $(seq 420); do echo "Station $n: no warning."; done'
+    )
+    toolrun.tool("get_weather", script, {"city": "string"}, description="Get the current weather in a city.")
+    prompts = [f"What is the weather in {city}?" for city in ("Lisbon", "Oslo", "Rome", "Paris", "Vienna")]
+    flags = ["--events", "--tool-choice", "get_weather"]
+
+    run = toolrun("chat", *flags, stdin="\n".join(prompts), timeout=SLOW_MODEL * 2, code=0)
+
+    assert sum(len(event["result"]) for event in run.events_of("call_result")) > 5 * 4096 * 2.5
+    assert [bool(event["answer"]) for event in run.events_of("finished")] == [True] * 5
+    assert run.events_of("context_shrunk")

@@ -23,3 +23,8 @@ def _finite(number: str) -> float:
     if not math.isfinite(value := float(number)):
         raise ValueError(number)
     return value
+
+
+def encoded_length(value: Any) -> int:
+    """The bytes that a value takes in a request."""
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"))

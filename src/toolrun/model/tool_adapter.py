@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from toolrun.core.errors import UsageError
 from toolrun.core.features import Feature, Features
+from toolrun.core.json_text import encoded_length
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import MODES, flat_name
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
@@ -245,6 +246,4 @@ class ToolAdapter:
 
 def estimate_tokens(definition: JsonObject) -> int:
     """Roughly what a definition costs in every request: a token to four bytes of JSON."""
-    return (
-        len(json.dumps(definition, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")) // 4
-    )
+    return encoded_length(definition) // 4

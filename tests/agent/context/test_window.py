@@ -209,7 +209,7 @@ def test_old_images_leave_the_request_and_can_be_seen_again(toolrun, server, api
     toolrun("once", "-a", "a.png", PROMPT, code=0)
 
     assert max(len(request.body) for request in server.requests) < 9_000_000
-    assert (bool(server.requests[-2].answers[0].media), len(server.last.media)) == (False, 5)
+    assert (bool(server.requests[-2].answers[0].media), len(server.last.media)) == (False, 2)
 
 
 def test_a_replay_takes_the_recorded_steps_whatever_its_own_window(toolrun, server, api):

@@ -4,7 +4,6 @@ A step changes the start of every later request, which a prompt cache must then 
 are rare and large: one is taken only near the limit, and it frees most of the window.
 """
 
-import json
 from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, pairwise
 
@@ -12,6 +11,7 @@ from toolrun.agent.context.steps import Step, is_prompt
 from toolrun.agent.context.summary import Summariser
 from toolrun.agent.history import History
 from toolrun.core.events import Event
+from toolrun.core.json_text import encoded_length
 from toolrun.core.limits import MB
 from toolrun.core.messages import Message
 from toolrun.model.capacity import Capacity, Size
@@ -24,7 +24,7 @@ _WORTH_A_STEP = 0.15
 _RECENT = 0.15  # results that a clearing leaves
 _AFTER_CUT = 0.7
 _SUMMARY_NOTE = 0.35  # of which the summary has a third, and earlier prompts and calls the rest
-_SUMMARY_REQUEST = 0.55
+_SUMMARY_REQUEST = 0.7
 
 MOST_FILE_BYTES = 8 * MB  # servers limit a request's bytes too
 _SMALLEST_NOTE = 400  # characters
@@ -68,7 +68,7 @@ class Shrinker:
         summary = yield from self._writer.summarise(told, turn, thread, request_room, room // 3)
         keep = self._tail_length(window)
         effects = list(self._effects(self._history.messages[: len(self._history.messages) - keep]))
-        left = room - len(json.dumps(summary, ensure_ascii=False).encode(errors="replace"))
+        left = room - encoded_length(summary)
         self._propose(Step("summarised", keep, max(left, 0), summary, effects), window)
 
     def cut(self, window: int) -> None:
@@ -125,9 +125,8 @@ class Shrinker:
         """A message's tokens, near enough."""
         parts = [message.text, message.opaque and message.opaque.data, *message.calls]
         parts += [(result.call_id, result.text) for result in message.results]
-        text = json.dumps(parts, ensure_ascii=False).encode(errors="replace")
         files = [*message.attachments, *(file for result in message.results for file in result.attachments)]
-        return self._capacity.tokens(Size().with_files(files)._replace(text=len(text) + 40))
+        return self._capacity.tokens(Size().with_files(files)._replace(text=encoded_length(parts) + 60))
 
 
 def _latest_turn(messages: Sequence[Message]) -> int:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
-from toolrun.core.json_text import parsed_arguments
+from toolrun.core.json_text import encoded_length, parsed_arguments
 from toolrun.core.messages import Attachment, Call, Message, Result
 
 EARLIER_CALLS, EARLIER_PROMPTS = "earlier-calls", "earlier-prompts"
@@ -107,7 +107,7 @@ def _cleared_call(call: Call, step: Step, taken: list[TakenOut]) -> Call:
     stub = f"[Cleared: {pointer(step.reader, key)} has it.]"
 
     def shortened(value: Any) -> Any:
-        return stub if len(json.dumps(value, ensure_ascii=False)) > _WORTH_CLEARING else value
+        return stub if encoded_length(value) > _WORTH_CLEARING else value
 
     given = parsed_arguments(call.arguments)
     arguments = {name: shortened(value) for name, value in given.items()} if isinstance(given, dict) else {}
@@ -154,7 +154,7 @@ def _latest(texts: Sequence[str], room: int) -> list[str]:
     """As many of the last texts as fit."""
     fitting = []
     for text in reversed(texts):
-        if (room := room - len(text.encode(errors="replace"))) < 0:
+        if (room := room - encoded_length(text)) < 0:
             break
         fitting.append(text)
     return fitting[::-1]

@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from toolrun.agent.history import History
 from toolrun.core.errors import ContextOverflow, Incomplete
 from toolrun.core.events import Event, Notice
+from toolrun.core.json_text import encoded_length
 from toolrun.core.messages import Message
 from toolrun.model.client import ModelClient
 from toolrun.model.model import Model
@@ -18,7 +19,7 @@ _REQUEST = (
     "what was found, decided and changed, what failed, exact names and values, and what is still to do. "
     "Use at most {words} words.\n\n"
 )
-_SMALLEST_PART, _SMALLEST_RESULT = 2000, 300  # characters
+_SMALLEST_PART, _SMALLEST_RESULT = 2000, 120  # bytes
 _CHARACTERS_PER_WORD = 8  # with a margin
 _MOST_WORDS = 1500
 
@@ -32,18 +33,19 @@ class Summariser:
     def summarise(
         self, messages: Sequence[Message], turn: int, thread: str, room: int, length: int
     ) -> Generator[Event, None, str]:
-        """At most `length` characters, from requests of about `room`. Raises ToolrunError."""
-        transcript, summary = _transcript(messages, room), ""
+        """At most `length` bytes, from requests of about `room`. Raises ToolrunError."""
+        transcript, summary = _transcript(messages, room * 4 // 5), ""
         request = _REQUEST.format(words=min(length // _CHARACTERS_PER_WORD, _MOST_WORDS))
         while transcript:
             so_far = f"A summary of the start:\n{summary}\n\nThe rest:\n" if summary else ""
+            part = _start_of(transcript, room - encoded_length(request + so_far))
             try:
-                reply = yield from self._ask(request + so_far + transcript[:room], turn, thread)
+                reply = yield from self._ask(request + so_far + part, turn, thread)
             except ContextOverflow:
                 if (room := min(room, len(transcript)) // 2) < _SMALLEST_PART:
                     raise
                 continue
-            transcript, summary = transcript[room:], _text_of(reply)[:length]
+            transcript, summary = transcript[len(part) :], _start_of(_text_of(reply), length)
         return summary
 
     def _ask(self, text: str, turn: int, thread: str) -> Generator[Event, None, Reply]:
@@ -58,6 +60,14 @@ class Summariser:
             reply: Reply = end.value
         self._history.spend(reply.usage)
         return reply
+
+
+def _start_of(text: str, room: int) -> str:
+    """As much as fits into that many bytes of a request, and in any case a little."""
+    start = text[: max(room, _SMALLEST_RESULT)]
+    while (size := encoded_length(start)) > room and len(start) > _SMALLEST_RESULT:
+        start = start[: max(len(start) * room // size - 1, _SMALLEST_RESULT)]
+    return start
 
 
 def _text_of(reply: Reply) -> str:
