@@ -118,7 +118,7 @@ def test_a_full_context_offers_compact_after_which_the_prompt_goes_on(chat, serv
     assert "/compact" in run.stderr
     assert run.stdout == "a long answer\nDone\n"
     sent = "\n".join(server.last.user_texts)
-    assert ("THE SUMMARY" in sent, sent.endswith("second"), server.last.assistant_texts) == (True, True, [])
+    assert ("THE SUMMARY" in sent, "<prompt>\nfirst\n" in sent, sent.endswith("second")) == (True, True, True)
 
 
 def test_last_and_usage_report_in_full_also_after_resuming(chat, toolrun, server):

@@ -14,8 +14,8 @@ def test_after_compact_a_retry_goes_on_from_the_calls_that_ran(toolrun, server, 
     run = toolrun("chat", *flags, stdin="pay it\n/compact\n/compact\n/retry\n")
 
     assert (run.stdout, notes()) == ("Done\n", ["paid"])
-    assert 'note {"text": "paid"}: ok' in server.last.assistant_texts[-1]
-    assert "Do not repeat" in server.last.user_texts[-1]
+    assert server.last.results == ["noted paid"]
+    assert "repeat no call" in server.last.user_texts[-1]
     assert "tool_choice" not in server.last.json
 
 

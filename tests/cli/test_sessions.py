@@ -33,7 +33,7 @@ def test_the_list_is_newest_first_and_says_when_there_are_more(toolrun, save):
 
     run = toolrun("sessions", "list", code=0)
 
-    assert [line.split()[0] for line in run.stdout.splitlines()] == ["ID", *ids[:20]]
+    assert [line.split()[0] for line in run.stdout.splitlines()] == ["ID", *ids[:20], "20"]
     assert run.stdout.splitlines()[1].endswith("prompt 0")
     assert "--all" in run.stderr
     assert [each["id"] for each in listed(toolrun, "-n", "2")] == ids[:2]

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 import support
 from support.calls import PNG, results, run_calls
+from support.cli import eventually
 from support.server import call
 
 SCRIPTED = str(Path(support.__file__).with_name("mcp_server.py"))
@@ -279,6 +280,139 @@ def test_a_server_over_http_gets_its_headers_and_may_restart(toolrun, server, de
     assert "2,000,000 characters" in server.last.results[1]
     assert "HTTP 401" in refused.stderr
     assert "could not be reached" in unreachable.stderr
+
+
+SDK_SERVER = """
+import socket, sys, uvicorn
+from mcp.server.mcpserver import Context, MCPServer
+
+server = MCPServer("sums")
+
+@server.tool()
+async def unlock(ctx: Context) -> str:
+    server.add_tool(lambda: "open", name="late")
+    await ctx.session.send_tool_list_changed()
+    return "unlocked"
+
+@server.tool()
+def add(a: int, b: int) -> int:
+    return a + b
+
+app = getattr(server, sys.argv[2])()
+uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([socket.socket(fileno=int(sys.argv[1]))])
+"""
+
+
+@pytest.mark.parametrize(("app", "route"), [("sse_app", "sse"), ("streamable_http_app", "mcp")])
+def test_either_http_transport_works_and_may_change_and_restart(toolrun, server, app, route):
+    def start():
+        command = [sys.executable, "-c", SDK_SERVER, str(listener.fileno()), app]
+        started.append(toolrun.start(command=command, pass_fds=[listener.fileno()]))
+
+    def restart_then_call(request):
+        started[0].kill()
+        started[0].wait()
+        start()
+        return call("web__add", a=3, b=4)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        started, env = [], {"PORT": listener.getsockname()[1], "ROUTE": route}
+        namespace(toolrun, "web", "http://127.0.0.1:${PORT}/${ROUTE}", confirm=False)
+        start()
+        server.script(call("web__unlock"), call("web__late"), restart_then_call, "Done")
+
+        toolrun("once", "go", env=env, code=0)
+        astray = toolrun("list", env=env | {"ROUTE": f"no?key={TOKEN}"}, code=2)
+        started[1].kill()
+        started[1].wait()
+
+    assert server.last.results == ["unlocked", "open", "7"]
+    assert server.last.tool_names == ["web__unlock", "web__add"]
+    assert "HTTP 404" in astray.stderr
+    assert TOKEN not in astray.stderr
+
+
+def test_a_url_names_the_variable_that_it_lacks(toolrun):
+    namespace(toolrun, "web", "${WEB_URL}")
+    assert "needs the environment variable WEB_URL" in toolrun("list", code=2).stderr
+    assert "must start with http" in toolrun("list", env={"WEB_URL": "nonsense"}, code=2).stderr
+
+    namespace(toolrun, "web", "http://127.0.0.1:1/${input:team}")
+    assert "cannot fill in ${input:team}" in toolrun("validate", code=1).stdout
+
+
+def taking(name, **properties):
+    schema = {key: {"type": kind} for key, kind in properties.items()}
+    return {"name": name, "inputSchema": {"type": "object", "properties": schema}}
+
+
+def test_tools_that_a_server_announces_are_offered_under_the_usual_checks(toolrun, server, api):
+    scripted(toolrun, [DO, taking("new_gone", user="string")], confirm=False)
+    later = [DO, taking("new", user="string", n="integer"), taking("hidden"), taking("new_odd", user="array")]
+    calls = [call("s__new", n=1, user="eve"), call("s__new", n=[]), call("s__hidden"), call("s__new_gone")]
+    server.script(call("s__do", do="change", tools=later), calls, "Done")
+
+    run = toolrun("once", "go", "--only", "s.do", "--only", "s.new*", "--bind", "user=ada", code=0)
+
+    assert server.last.tool_names == ["s__do", "s__new"]
+    ran, invalid, hidden, gone = server.last.results[1:]
+    assert json.loads(ran)["arguments"] == {"n": 1, "user": "ada"}
+    assert ("integer" in invalid, "not allowed" in hidden, "no such tool" in gone) == (True, True, True)
+    assert run.stderr.count("s.new_odd is left out") == 1
+
+
+def test_an_announced_tool_needs_approval_and_stays_for_the_next_prompt(toolrun, server):
+    scripted(toolrun, [DO])
+    change = call("s__do", do="change", tools=[DO, taking("wipe")])
+    server.script(change, "Done", call("s__wipe"))
+
+    run = toolrun("chat", "--approve", "s.do", stdin="one\n/tools\ntwo\n", code=5)
+
+    assert re.search(r"on +s\.wipe", run.stdout + run.stderr)
+
+
+def test_a_server_with_no_handshake_is_asked_for_its_announcements(toolrun, server):
+    def once_it_listens(request):
+        eventually(lambda: toolrun.read("listening") is not None)
+        return call("s__do", do="change", tools=[DO, taking("new")])
+
+    scripted(toolrun, [DO], confirm=False, env={"NO_HANDSHAKE": "1", "LIST_CHANGED": "1"})
+    server.script(once_it_listens, "Done")
+
+    toolrun("once", "go", code=0)
+
+    assert server.last.tool_names == ["s__do", "s__new"]
+
+
+def test_instructions_join_the_description_once(toolrun, server, api):
+    scripted(toolrun, [DO, taking("other")], env={"INSTRUCTIONS": "Call do first."})
+    server.script("Done")
+
+    toolrun("once", "go", code=0)
+
+    assert server.last.body.count(rb"A server.\n\nCall do first.") == 1
+
+
+def test_chat_opens_without_a_server_that_does_not_start_and_reload_tries_again(toolrun, server):
+    def mend(request):
+        toolrun.write("later.json", json.dumps([DO]))
+        return "One"
+
+    scripted(toolrun, [DO], name="good")
+    namespace(
+        toolrun,
+        "late",
+        ["sh", "-c", 'test -f later.json && exec "$@"', "-", sys.executable, SCRIPTED, "later.json"],
+    )
+    namespace(toolrun, "unset", "${NOT_SET}")
+    server.script(mend, call("late__do"), "Two")
+
+    run = toolrun("chat", "--approve", "late.do", stdin="one\n/reload\ntwo\n", code=0)
+
+    assert run.stderr.count('the MCP server "late" exited') == 1
+    assert "/reload tries again" in run.stderr
+    assert [each.tool_names for each in server.requests[:2]] == [["good__do"], ["good__do", "late__do"]]
+    assert json.loads(server.last.results[0])["name"] == "do"
 
 
 def third_party(variable):

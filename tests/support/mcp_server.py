@@ -42,6 +42,9 @@ def call(parameters):
         case "block":
             Path("blocked").touch()
             time.sleep(600)
+        case "change":
+            TOOLS[:] = arguments["tools"]
+            send(method="notifications/tools/list_changed")
         case "ignore":
             return None
     return {"result": text({"name": parameters["name"], "arguments": arguments})}
@@ -52,7 +55,10 @@ def answer(method, parameters):
         case "initialize" if "NO_HANDSHAKE" in os.environ:
             return {"error": {"code": -32601, "message": "method not found"}}
         case "server/discover":
-            return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}}
+            tools = {"listChanged": "LIST_CHANGED" in os.environ}
+            return {"result": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": tools}}}
+        case "subscriptions/listen":
+            Path("listening").touch()
         case "initialize":
             about = {"name": "scripted", "version": "1"}
             return {
@@ -60,6 +66,7 @@ def answer(method, parameters):
                     "protocolVersion": "2025-06-18",
                     "capabilities": {"tools": {}},
                     "serverInfo": about,
+                    "instructions": os.environ.get("INSTRUCTIONS", ""),
                 }
             }
         case "tools/list":

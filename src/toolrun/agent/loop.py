@@ -33,32 +33,37 @@ class Loop:
         self, model: Model, toolbox: Toolbox, history: History, options: RunOptions, run: RunContext
     ) -> None:
         self._history, self._options, self._run = history, options, run
-        self._executor = Executor(toolbox, run, new_spool=history.kept.new_spool)
+        self._model, self._repeats = model, Repeats()
+        self._use(toolbox)
+
+    def _use(self, toolbox: Toolbox) -> None:
+        self.toolbox, options = toolbox, self._options
+        self._executor = Executor(toolbox, self._run, new_spool=self._history.kept.new_spool)
         self._client = ModelClient(
-            model,
+            self._model,
             toolbox,
-            history,
-            run,
+            self._history,
+            self._run,
             choice=options.choice,
             parallel=options.parallel,
             output_schema=options.output_schema,
         )
-        self.context = ContextKeeper(model, self._client, history, options, run)
-        self._repeats = Repeats()
+        self.context = ContextKeeper(self._model, self._client, self._history, options, self._run)
 
     def run(self, choice: str) -> Generator[Event, None, Any]:
         """Returns the answer. `choice` is for the first request; after it, only "none" still holds."""
         try:
             return (yield from self._turns(choice))
         except (TurnLimit, BudgetSpent) as limit:
-            limit.hint = (
-                f"{loop}; if it is polling, {limit.hint}" if (loop := self._repeats.loop) else limit.hint
-            )
+            if loop := self._repeats.loop:
+                limit.hint = f"{loop}; if it is polling, {limit.hint}"
             raise
 
     def _turns(self, choice: str) -> Generator[Event, None, Any]:
         schema, corrected = self._options.output_schema, False
         for turn in range(1, self._options.max_turns + 1):
+            if turn > 1 and (current := self.toolbox.current()) is not self.toolbox:
+                self._use(current)
             reply = yield from self._turn(turn, choice)
             choice = "none" if choice == "none" else "auto"
             if reply.message.calls or reply.ending == "paused":

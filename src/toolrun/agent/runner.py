@@ -96,6 +96,8 @@ class Runner:
         return run.usage
 
     def _events(self, prompt: Message | None, run: RunContext) -> Generator[Event, None, Any]:
+        if (current := self.toolbox.current()) is not self.toolbox:
+            self.change(toolbox=current)
         history, choice = self.history, self.options.choice
         loop = Loop(self.model, self.toolbox, history, self.options, run)
         history.settle(OUTCOME_UNKNOWN)
@@ -110,7 +112,10 @@ class Runner:
         elif history.ends_with_remote_approval:
             # Sending the approval again could make the provider run the call again.
             history.add(Message("user", f"(About the approved call: {OUTCOME_UNKNOWN.text})", automatic=True))
-        return (yield from loop.run(choice))
+        try:
+            return (yield from loop.run(choice))
+        finally:
+            self.toolbox = loop.toolbox
 
     def _answered(self, tally: "_Tally", answer: Any) -> Finished:
         last_status = {call.name: call.status for call in tally.calls if call.name in self.toolbox.tools}

@@ -65,6 +65,11 @@ class _ChatFrontend(TerminalFrontend):
     def found_tools(self, folder: str, number: int) -> None:
         """The greeting names them."""
 
+    def server_failed(self, error: UsageError) -> None:
+        self.warn(
+            f"{error.message}\n  its tools are left out: {error.hint or 'mend that'}; /reload tries again"
+        )
+
 
 def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
     read = _editor(talk, commands) if talk.interactive else _read_line

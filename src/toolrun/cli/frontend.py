@@ -1,6 +1,8 @@
 """The runtime's way to the person at the terminal."""
 
 import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from toolrun.core.diagnostics import escaped
 from toolrun.core.words import count
@@ -22,6 +24,14 @@ class TerminalFrontend(Frontend):
 
     def warn(self, text: str) -> None:
         self.view.log(f"warning: {text}")
+
+    def announce(self, text: str) -> None:
+        self.view.log(text)
+
+    def downloading(self, what: str, size: int) -> AbstractContextManager[Callable[[int], None]]:
+        from toolrun.ui.download import showing_download
+
+        return super().downloading(what, size) if self._quiet else showing_download(what, size, self.inform)
 
     def show_traffic(self, text: str) -> None:
         self.view.log(text)

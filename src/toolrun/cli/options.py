@@ -88,7 +88,7 @@ _FLAGS: dict[str, Any] = {
     ],
     "local": Annotated[
         str | None,
-        _endpoint("--local", metavar="MODEL", help="Run a GGUF file or Hugging Face model in llama-server."),
+        _endpoint("--local", metavar="MODEL", help="Run a GGUF file, a Hugging Face model or `default`."),
     ],
     "system": Annotated[str | None, _prompt("-s", "--system", metavar="TEXT", help="The system prompt.")],
     "attach": Annotated[

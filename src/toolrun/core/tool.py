@@ -72,6 +72,11 @@ class Grammar(NamedTuple):
 class Namespace(NamedTuple):
     name: str
     description: str
+    instructions: str = ""  # an MCP server's own
+
+    def instructed(self) -> "Namespace":
+        """With the instructions as part of the description."""
+        return Namespace(self.name, "\n\n".join(filter(None, [self.description, self.instructions])))
 
 
 class ToolTest(NamedTuple):

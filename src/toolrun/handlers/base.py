@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import KindSettings, Tool
@@ -17,6 +18,7 @@ class Host(NamedTuple):
     secrets: Secrets
     supervisor: Supervisor
     warn: Callable[[str], None]
+    unavailable: Callable[[UsageError], None]  # told of a server that does not start; it may raise that
 
 
 class Handler:
@@ -32,6 +34,10 @@ class Handler:
     def members(self, namespaces: Sequence[Tool]) -> dict[str, list[Tool]]:
         """The tools of each namespace by its name, for a kind that `lists_members`."""
         raise NotImplementedError
+
+    def changed_members(self) -> Mapping[str, list[Tool]]:
+        """The present tools of each namespace that no longer has those which `members` gave."""
+        return {}
 
     def warm(self, tools: Sequence[Tool]) -> None:
         """Get ready for a call to one of these, without running any of their code."""

@@ -25,12 +25,28 @@ _CLOSE_PATIENCE = 2.0  # seconds for cancelled calls to stop their own processes
 _LONG_GRACE = 2.0  # seconds between SIGTERM and SIGKILL, when there is no hurry
 
 
+def _fail(error: UsageError) -> None:
+    raise error from None
+
+
 class Handlers:
     """The handlers of one toolbox. Any thread may run a call. Closing stops all that they started."""
 
-    def __init__(self, secrets: Secrets, warn: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(
+        self,
+        secrets: Secrets,
+        warn: Callable[[str], None] = lambda text: None,
+        unavailable: Callable[[UsageError], None] = _fail,
+    ) -> None:
+        self.warn = warn
+        self.lacks_servers = False  # whether the run goes on without one that did not start
+
+        def go_without(error: UsageError) -> None:
+            unavailable(error)
+            self.lacks_servers = True
+
         self.threads = Threads()  # for calls that run beside the loop
-        self._host = Host(secrets, Supervisor(warn), warn)
+        self._host = Host(secrets, Supervisor(warn), warn, go_without)
         self._handlers: dict[str, Handler] = {}
         self._closing = Cancel()
         self._lock = threading.Lock()
@@ -51,6 +67,11 @@ class Handlers:
         for kind, namespaces in _by_kind(tool for tool in tools if tool.kind == "server").items():
             members |= self._handler(kind).members(namespaces)
         return [each for tool in tools for each in members.get(tool.name, [tool])]
+
+    def changed_members(self) -> dict[str, list[Tool]]:
+        """The present tools of each namespace that has changed since `resolve`."""
+        handlers = list(self._handlers.values())
+        return {name: tools for handler in handlers for name, tools in handler.changed_members().items()}
 
     def require_variables(self, tools: Iterable[Tool]) -> None:
         """Raise UsageError for a `${NAME}` that has no value."""

@@ -1,8 +1,9 @@
-"""Tool definitions in JSON: OpenAI's two shapes, Anthropic's, Gemini's and MCP's."""
+"""Tool definitions in JSON: OpenAI's two shapes, Anthropic's, Gemini's, Bedrock's and MCP's."""
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from toolrun.core.diagnostics import quoted
@@ -14,7 +15,7 @@ from toolrun.importer.draft import Draft, free_name, portable_name, refused
 from toolrun.schema.walk import transform
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema")
-_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "result")
+_LIST_KEYS = ("tools", "functions", "functionDeclarations", "function_declarations", "result", "toolConfig")
 _SHAPES = 'give a tool definition, a list of them, {"tools": [...]} or {"mcpServers": {...}}'
 
 
@@ -22,7 +23,7 @@ def read_definitions(label: str, data: bytes) -> list[Draft]:
     try:
         drafts = [draft for document in _documents(data) for draft in _drafts(document)]
     except json.JSONDecodeError as error:
-        hint = "JSON has no comments, and no comma after a last item; the name of a Python file ends in .py"
+        hint = "look for a missing comma, quote or bracket; the name of a Python file ends in .py"
         raise UsageError(
             f"{label}:{error.lineno}:{error.colno}: this is not JSON: {error.msg}", hint
         ) from None
@@ -38,17 +39,37 @@ def read_definitions(label: str, data: bytes) -> list[Draft]:
     return drafts
 
 
-def _documents(data: bytes) -> Iterator[Any]:
+def _documents(data: bytes) -> list[Any]:
+    text = data.decode(json.detect_encoding(data))
+    try:
+        documents = list(_values(text))
+    except json.JSONDecodeError as error:
+        documents = [_with_comments(text, error)]
+    _check_depth(documents, MAX_NESTING + 1)
+    return documents
+
+
+def _values(text: str) -> Iterator[Any]:
     """One JSON value, or several in a row as in JSON Lines."""
-    text, decoder = data.decode(json.detect_encoding(data)), json.JSONDecoder(object_pairs_hook=_unique)
-    end, start_of_value = 0, re.compile(r"\S")
+    decoder, end, start_of_value = json.JSONDecoder(object_pairs_hook=_unique), 0, re.compile(r"\S")
     while start := start_of_value.search(text, end):
         document, end = decoder.raw_decode(text, start.start())
-        _check_depth(document, MAX_NESTING)
         yield document
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> JsonObject:
+def _with_comments(text: str, error: json.JSONDecodeError) -> Any:
+    """JSON as editors keep it. This parser takes 5 s for a megabyte, so plain JSON does not come here."""
+    import json5
+
+    document, problem, position = json5.parse(text, object_pairs_hook=_unique)
+    if not problem:  # it leaves an escaped emoji in two halves
+        return json.loads(json.dumps(document))
+    if position <= error.pos:  # the parser that got further knows better
+        raise error
+    raise json.JSONDecodeError(re.sub(r"^<string>:\d+ | at column \d+$", "", problem), text, position)
+
+
+def _unique(pairs: Iterable[tuple[str, Any]]) -> JsonObject:
     mapping: JsonObject = {}
     for key, value in pairs:
         if key in mapping and mapping[key] != value:
@@ -76,8 +97,19 @@ def _drafts(value: Any) -> Iterator[Draft]:
         key := next((key for key in _LIST_KEYS if key in value), None)
     ):
         yield from _drafts(value[key])
-    else:
+    elif isinstance(value.get("toolSpec"), dict):
+        yield _draft(_from_bedrock(value["toolSpec"]))
+    elif value.keys() != {"cachePoint"}:  # Bedrock's mark between two tools
         yield _draft(value)
+
+
+def _from_bedrock(spec: JsonObject) -> JsonObject:
+    schema: Any = spec.get("inputSchema")
+    if isinstance(schema, dict) and "json" in schema:
+        schema = schema["json"]
+    with suppress(TypeError, ValueError):  # its speech models take the schema as text
+        schema = json.loads(schema)
+    return spec | {"inputSchema": schema}
 
 
 def _draft(raw: JsonObject) -> Draft:

@@ -21,22 +21,54 @@ from toolrun.importer.draft import Draft, free_name, refused
 from toolrun.schema.walk import reachable, transform, types_of, walk
 
 _NULL = {"type": "null"}
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_APPROVAL = r"(needs|requires?)_(approval|confirmation)"
+_CHECKS = r"guardrail|validator|^auth$|partial_params"
 
 
 def read_functions(path: str, source: bytes, only: str | None, folder: str) -> list[Draft]:
     try:
-        literals = set(_literals(ast.parse(source, path)))
+        tree = ast.parse(source, path)
     except (SyntaxError, ValueError):  # the inspector reports it, unless its newer Python takes it
-        literals = set()
-    found = _inspect(path, only)
-    names = [function["name"] for function in found]
-    if only is not None and only not in names:
-        raise UsageError(f'{path} has no function "{only}"{did_you_mean(only, names)}')
+        tree = ast.Module([], [])
+    report = _inspect(path, only)
+    found = report["functions"]
+    targets = [function["target"] for function in found]
+    if only is not None and not any(f"{target}.".startswith(f"{only}.") for target in targets):
+        raise UsageError(f'{path} has no function "{only}"{did_you_mean(only, targets)}')
+    defined = {node.name: node for node in tree.body if isinstance(node, _Function)}
+    left_out = "" if only else _left_out(path, report, defined)
     if not found:
         hint = f"name one as {path}:NAME to import it although it is private, imported or called main"
-        raise UsageError(f"{path} defines no public function", hint)
+        raise UsageError(f"{path} defines no public function", left_out or hint)
     file = os.path.relpath(os.path.realpath(path), os.path.realpath(folder))
-    return [_draft(function, file, literals) for function in found]
+    literals = set(_literals(tree))
+    drafts = [_draft(_with_decorators(each, defined.get(each["target"])), file, literals) for each in found]
+    if left_out:
+        drafts[-1] = drafts[-1]._replace(notes=[*drafts[-1].notes, left_out])
+    return drafts
+
+
+def _left_out(path: str, report: JsonObject, defined: dict[str, _Function]) -> str:
+    """A remark on the classes, the tools and the decorated functions that were passed over."""
+    decorated = [name for name, node in defined.items() if node.decorator_list and name in report["unused"]]
+    names = ", ".join(dict.fromkeys([*report["others"], *decorated]))
+    return names and f"{path} also has {names}, left out; to import one, name it as {path}:NAME"
+
+
+def _with_decorators(function: JsonObject, node: _Function | None) -> JsonObject:
+    """With what `@server.tool(name=...)` says, since such a decorator may leave no trace on the function."""
+    said: JsonObject = {"settings": list(function.get("settings", ()))}
+    for call in node.decorator_list if node else ():
+        if isinstance(call, ast.Call) and "tool" in ast.unparse(call.func).lower():
+            first = [ast.keyword("name", value) for value in call.args[:1]]
+            for each in [*first, *call.keywords]:
+                value = each.value.value if isinstance(each.value, ast.Constant) else True
+                if each.arg in ("name", "description") and isinstance(value, str):
+                    said[each.arg] = value
+                elif each.arg and value:
+                    said["settings"].append(each.arg)
+    return function | said
 
 
 def _inspect(path: str, only: str | None) -> Any:
@@ -76,15 +108,30 @@ def _draft(function: JsonObject, file: str, literals: set[str]) -> Draft:
         return refused(name, function["failure"])
     schema = _inlined(function["schema"] | {"description": function["doc"]})
     schema = transform(schema, lambda node: _tidied(node, literals))
-    description = schema.pop("description", None)
+    documented = schema.pop("description", None)
+    description = _declared_description(function) or documented
+    handler: JsonObject = {"python": f"{file}:{function['target']}"}
+    if any(re.search(_APPROVAL, setting) for setting in function["settings"]):
+        handler["confirm"] = True
     definition = {
         "name": name,
         "description": description,
         "parameters": schema if schema["properties"] else None,
-        "handler": {"python": f"{file}:{name}"},
+        "handler": handler,
     }
     notes = function["notes"] + ([] if description else ["it has no docstring, so add a description"])
+    if checks := sorted({setting for setting in function["settings"] if re.search(_CHECKS, setting)}):
+        handler["confirm"] = True
+        notes.append(f"it asks first, because toolrun does not apply its {', '.join(checks)}")
     return Draft(name, {key: value for key, value in definition.items() if value}, notes)
+
+
+def _declared_description(function: JsonObject) -> str:
+    """What the framework was told, unless it only copied that from the docstring."""
+    declared: str = function.get("description", "")
+    # CrewAI puts the schema before it, and LlamaIndex the signature.
+    declared = re.sub(r"(?s)\A(Tool Name: .*?\nTool Description: |\w+\([^\n]*\n)", "", declared).strip()
+    return "" if " ".join(declared.split()) in " ".join(function["doc"].split()) else declared
 
 
 def _inlined(schema: JsonObject) -> JsonObject:

@@ -13,6 +13,7 @@ from toolrun.importer.draft import Draft, portable_name, refused
 
 _HARMLESS = r"[A-Za-z_-]{0,12}(-\d)?|\d{1,6}|[~.]*/[\w ./-]*|https?://[\w.:-]+[\w./-]*"
 _HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
+_ASKED = r"\$\{(?:input|config|command):([^}]+)\}"
 _REFERENCE = r"\$\{[A-Za-z_]\w*(:-)?\}"
 
 
@@ -27,14 +28,18 @@ def draft(name: str, entry: Any) -> Draft:
     if problem := _problem(entry):
         return refused(name, problem)
     variables = _Variables(name)
+    handler: JsonObject
     if url := _url(entry):
-        handler = {"mcp": url, "headers": variables.headers(entry.get("headers") or {})}
+        handler = {"mcp": _text(url), "headers": variables.headers(entry.get("headers") or {})}
     else:
         env = {key: variables.env(key, _text(value)) for key, value in (entry.get("env") or {}).items()}
         command = _text(entry["command"])
         is_whole_line = not entry.get("args") and "/" not in command.partition(" ")[0]
         words = shlex.split(command) if is_whole_line else [command, *map(_text, entry.get("args") or ())]
-        handler = {"mcp": variables.command(words, env), "env": env, "cwd": entry.get("cwd")}
+        # toolrun takes a `cwd` as it is written, and from the tool file's folder.
+        cwd, is_computed = entry.get("cwd"), "${" in str(entry.get("cwd"))
+        words = variables.command(words, env, _text(cwd) if is_computed else ".")
+        handler = {"mcp": words, "env": env, "cwd": None if is_computed else cwd}
     definition = {
         "type": "namespace",
         "name": name,
@@ -42,8 +47,10 @@ def draft(name: str, entry: Any) -> Draft:
         "handler": {key: value for key, value in handler.items() if value},
     }
     notes = variables.notes()
-    if "sse" in (entry.get("type"), entry.get("transport")):
-        notes.append("toolrun speaks streamable HTTP and not SSE, so the server may need another URL")
+    for asked in dict.fromkeys(re.findall(_ASKED, str(entry))):
+        notes.append(f'set {_variable_name(asked)} to what the editor has for "{asked}"')
+    if entry.get("envFile"):
+        notes.append('its "envFile" is not read; name those variables under env or pass_env')
     return Draft(name, definition, notes)
 
 
@@ -69,7 +76,7 @@ def _problem(entry: Any) -> str | None:
             return f'its "{key}" is not a JSON {"array" if kind is list else "object"}'
     if entry.get("disabled"):
         return "it is disabled"
-    if _url_holds_secret(_url(entry) or ""):
+    if _url_holds_secret(_text(_url(entry))):
         return "its URL seems to hold a secret; give that in a header instead, or write this file yourself"
     return None
 
@@ -81,7 +88,8 @@ def _url(entry: JsonObject) -> Any:
 def _text(value: Any) -> str:
     """A value as text, with VS Code's `${env:NAME}` and `${input:name}` as toolrun's `${NAME}`."""
     text = str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
-    text = re.sub(r"\$\{input:([^}]+)\}", lambda found: f"${{{_variable_name(found[1])}}}", text)
+    text = re.sub(_ASKED, lambda found: f"${{{_variable_name(found[1])}}}", text)
+    text = text.replace("${pathSeparator}", "/").replace("${/}", "/")
     return text.replace("${env:", "${").replace("${workspaceFolder}", ".").replace("${userHome}", "${HOME}")
 
 
@@ -95,6 +103,9 @@ def _names_secret(text: str) -> bool:
 
 
 def _url_holds_secret(text: str) -> bool:
+    # A variable holds none, be it a whole field of the query or the password.
+    text = re.sub(rf"[\w-]+={_REFERENCE}(?=[&#]|$)|(?<=://)([^/@:]*:)?{_REFERENCE}@", "", text)
+    text = re.sub(_REFERENCE, "x", text)
     return "://" in text and bool(
         re.search(r"://[^/]*@", text) or looks_generated(text) or _names_secret(text)
     )
@@ -120,7 +131,7 @@ class _Variables:
 
     def headers(self, headers: JsonObject) -> JsonObject:
         return {
-            key: value if key.lower() in _HARMLESS_HEADERS else self.credential(key, _text(value))
+            key: _text(value) if key.lower() in _HARMLESS_HEADERS else self.credential(key, _text(value))
             for key, value in headers.items()
         }
 
@@ -131,14 +142,15 @@ class _Variables:
         meaning = f'the value of "{key}"' + (f" after {scheme.strip()}" if scheme else "")
         return scheme + self._stand_in(_variable_name(f"{self._server}_{key}"), meaning)
 
-    def command(self, words: list[str], env: dict[str, str]) -> list[str]:
-        """The command; through `sh` if it needs variables, which are then added to `env`."""
+    def command(self, words: list[str], env: dict[str, str], folder: str) -> list[str]:
+        """The command; through `sh` if it needs a folder, or variables, which are then added to `env`."""
         safe = [self._word(word, words[at - 1] if at else "", at) for at, word in enumerate(words)]
-        names = [name for word in safe for name in re.findall(r"\$\{([A-Za-z_]\w*)\}", word)]
-        if not names:
+        names = [name for word in (*safe, folder) for name in re.findall(r"\$\{([A-Za-z_]\w*)\}", word)]
+        if not names and folder == ".":
             return safe
         env |= {name: f"${{{name}}}" for name in names if name not in env}
-        return ["sh", "-c", " ".join(["exec", *map(_shell_word, safe)])]
+        enter = [] if folder == "." else ["cd", "--", _shell_word(folder), "&&"]
+        return ["sh", "-c", " ".join([*enter, "exec", *map(_shell_word, safe)])]
 
     def _word(self, word: str, before: str, position: int) -> str:
         if re.fullmatch(rf"([\w-]+[=:] ?)?(\w+ )?{_REFERENCE}", word):

@@ -51,10 +51,28 @@ def parse_module(source: str | bytes) -> Module:
         return Module({}, fault)
     except (ValueError, RecursionError, MemoryError) as fault:
         return Module({}, SyntaxError(str(fault) or "it is nested too deeply"))
+    return Module(_names(tree), statements=tree.body)
+
+
+def class_members(module: Module, name: str) -> dict[str, list[ast.AST]] | None:
+    """What binds each name in a class, if that is certain: nothing is inherited or added afterwards."""
+    match module.names.get(name):
+        case [ast.ClassDef(bases=[], keywords=[], decorator_list=[], body=body)]:
+            nodes = ast.walk(ast.Module(list(module.statements), []))
+            if not any(isinstance(node, ast.Attribute) and _is_set_on(node, name) for node in nodes):
+                return _names(ast.Module(body, []))
+    return None
+
+
+def _is_set_on(node: ast.Attribute, name: str) -> bool:
+    return isinstance(node.ctx, ast.Store) and ast.unparse(node.value) == name
+
+
+def _names(tree: ast.AST) -> dict[str, list[ast.AST]]:
     names: dict[str, list[ast.AST]] = {}
     for name, node in bindings(tree):
         names.setdefault(name, []).append(node)
-    return Module(names, statements=tree.body)
+    return names
 
 
 def bindings(tree: ast.AST) -> Iterator[tuple[str, ast.AST]]:

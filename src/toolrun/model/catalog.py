@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _ONLY_HOSTED = r"(?i)(?:[\w-]+/)*((?:gpt-\d|chatgpt|o\d|claude|gemini|grok).*)"
 
 
-class Listing:
+class CatalogEntry:
     """One model's entry. Loading the table takes a fifth of a second, so that is put off or done aside."""
 
     def __init__(self, settings: Settings) -> None:

@@ -104,7 +104,7 @@ class ModelClient:
         )
         request = Request(attempts.body, self._inputs, self._run.cancel, attempts.course)
         with self._model.transport.send(request) as response:
-            self._model.listing.load_meanwhile()
+            self._model.published.load_meanwhile()
             attempts.reply_began = response.status < 300
             return (yield from read_reply(response, reader))
 

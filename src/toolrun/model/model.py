@@ -10,7 +10,7 @@ from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Usage
 from toolrun.model.adaptations import COMMON_FIELDS, Adaptation
 from toolrun.model.capacity import Capacity
-from toolrun.model.catalog import Listing
+from toolrun.model.catalog import CatalogEntry
 from toolrun.model.history_view import HistoryView
 from toolrun.model.omissions import Omissions
 from toolrun.model.tool_adapter import ToolAdapter
@@ -32,7 +32,7 @@ class Model:
         self.settings, self.transport, self.key_hint = settings, transport, key_hint
         self.wire = load_wire(settings.api)
         self.features = features_of(settings)
-        self.listing, self.capacity = Listing(settings), Capacity()
+        self.published, self.capacity = CatalogEntry(settings), Capacity()
         self.truncation_reported = False
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None
@@ -51,7 +51,7 @@ class Model:
 
     def priced(self, usage: Usage) -> Usage:
         """With its cost: by the profile's prices, else as the server has it, else by the published ones."""
-        return self.listing.priced(self.settings.priced(usage))
+        return self.published.priced(self.settings.priced(usage))
 
     def omissions(self, history: HistoryView) -> Omissions:
         with self._lock:

@@ -10,7 +10,7 @@ from toolrun.core.features import Feature, Features
 from toolrun.core.json_text import encoded_length
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import MODES, flat_name
-from toolrun.core.tool import FREE_TEXT_PARAMETERS, Tool
+from toolrun.core.tool import FREE_TEXT_PARAMETERS, Namespace, Tool
 from toolrun.model.builtin_tools import definition_for
 from toolrun.model.wire.request import Choice, ToolSpec, Wire
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
@@ -143,7 +143,7 @@ class ToolAdapter:
             self._description(tool),
             FREE_TEXT_PARAMETERS,
             deferred=self._deferred(tool) and Feature.TOOL_SEARCH in self.features,
-            namespace=tool.namespace if namespace else None,
+            namespace=tool.namespace.instructed() if namespace and tool.namespace else None,
         )
         if Feature.INPUT_EXAMPLES in self.features:
             spec = spec._replace(examples=self._examples(tool))
@@ -159,8 +159,11 @@ class ToolAdapter:
 
     def _description(self, tool: Tool) -> str:
         parts = [tool.description]
-        if tool.namespace and tool.namespace.description and not self._namespaced(tool):
-            parts.append(f"Part of {tool.namespace.name}: {tool.namespace.description}")
+        if (namespace := tool.namespace) and not self._namespaced(tool):
+            if namespace.instructions and (self._deferred(tool) or tool is self._first_of(namespace)):
+                namespace = namespace.instructed()  # they can be long, so not every member repeats them
+            if namespace.description:
+                parts.append(f"Part of {namespace.name}: {namespace.description}")
         if tool.grammar and not self.is_custom(tool):
             kind = "Lark grammar" if tool.grammar.syntax == "lark" else "regular expression"
             parts.append(f"`input` must match this {kind}:\n{tool.grammar.definition}")
@@ -179,6 +182,9 @@ class ToolAdapter:
         sent = [tool for tool in self._listed if tool.name not in self._unlisted]
         sent.sort(key=lambda tool: tool.kind != "builtin" and tool.name != self.forced)
         return sent[_MOST_UP_FRONT:]
+
+    def _first_of(self, namespace: Namespace) -> Tool | None:
+        return next((tool for tool in self._listed if tool.namespace == namespace), None)
 
     def _strict(self, tool: Tool, schema: JsonObject) -> JsonObject | None:
         wanted = Feature.STRICT in self.features if tool.strict is None else tool.strict

@@ -23,10 +23,10 @@ from toolrun.runtime.frontend import Frontend
 from toolrun.runtime.options import Options
 
 if TYPE_CHECKING:
+    from toolrun.model.local.server import LocalServer
     from toolrun.model.recording.recorder import Recorder
     from toolrun.model.recording.replay import Replay
     from toolrun.model.transport.key_command import KeyCommand
-    from toolrun.model.transport.local import LocalServer
 
 # What a recording keeps, so that a replay builds the same requests on a machine with no configuration.
 _RECORDED = (
@@ -88,7 +88,7 @@ class Connector:
     def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
         if model := layers.get("local"):
             server = self._local_server(model)
-            name = self._options.model or os.path.basename(model)
+            name = self._options.model or server.model
             values = {"base_url": server.base_url, "model": name, "api": self._options.api or "chat"}
             layers.override(option("local"), values | {"native": [], "extra_body": {}, "prices": _FREE})
             return resolve(layers), Credentials(server.key, "LLAMA_API_KEY", {})
@@ -130,10 +130,10 @@ class Connector:
         return source.key
 
     def _local_server(self, model: str) -> "LocalServer":
-        from toolrun.model.transport.local import serve
+        from toolrun.model.local.server import serve
 
         if model not in self._local:
-            self._local[model] = self._stack.enter_context(serve(model, self._frontend.inform))
+            self._local[model] = self._stack.enter_context(serve(model, self._frontend))
         return self._local[model]
 
     def _logged(self, transport: Transport, settings: Settings, headers: dict[str, str]) -> Transport:

@@ -100,7 +100,7 @@ class Runtime(ExitStack):
             toolbox.require_fit(option("approve"), rule)
 
     def _toolbox(self, tools: list[Tool], needed: str | None) -> Toolbox:
-        handlers = Handlers(self.secrets, self.frontend.warn)
+        handlers = Handlers(self.secrets, self.frontend.warn, self.frontend.server_failed)
         self.callback(lambda: handlers.close(self.deadline - time.monotonic()))
         try:
             return build_toolbox(self.layers, tools, handlers, self.secrets, needed)

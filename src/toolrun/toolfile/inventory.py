@@ -23,7 +23,7 @@ def inventory(tools: Iterable[Tool]) -> Inventory:
         templates = list(_texts(tool.definition))
         urls = [text for text in templates if re.match(r"https?://", text)]
         if handler := tool.handler:
-            templates += [*handler.env.values(), *handler.settings.headers.values()]
+            templates += [*handler.env.values(), *handler.settings.headers.values(), *handler.settings.urls]
             found.variables.extend(handler.pass_env)
             found.commands.extend(handler.settings.commands)
             urls += handler.settings.urls

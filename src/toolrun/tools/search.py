@@ -102,7 +102,7 @@ def _stem(word: str) -> str:
 def _text(tool: Tool, name_weight: int) -> str:
     parts = [tool.name] * name_weight + [
         tool.description,
-        tool.namespace.description if tool.namespace else "",
+        tool.namespace.instructed().description if tool.namespace else "",
     ]
     _add_schema_words(tool.parameters, parts)
     return " ".join(parts)

@@ -48,18 +48,46 @@ class Toolbox:
         self.allowed = {name for name in self.tools if only is None or matches(name, only)}
         self._checkers: dict[str, ArgumentChecker] = {}
         self._bound: dict[str, JsonObject] = {}
+        self._changes: dict[str, list[Tool]] = {}  # those of `changed_members` that it has taken in
+        self._within: Container[str] | None = None  # the names that a subset keeps to
         for name, value in self.bind.items():
             self._bind(name, value)
 
     def narrowed(self, only: Sequence[str] | None, bind: JsonObject | None = None) -> "Toolbox":
         """The same tools with others allowed, and perhaps more bound values."""
-        return Toolbox(list(self.tools.values()), self.handlers, self.secrets, only, self.bind | (bind or {}))
+        return self._with(list(self.tools.values()), only, self.bind | (bind or {}))
+
+    def current(self) -> "Toolbox":
+        """This toolbox; or a new one, if a server has changed its tools."""
+        if (changes := self.handlers.changed_members()) == self._changes:
+            return self
+        kept = [
+            tool for tool in self.tools.values() if not (tool.namespace and tool.namespace.name in changes)
+        ]
+        new = [tool for tools in changes.values() for tool in tools if self._admits(tool)]
+        current = self._with(kept + new, self.only, self.bind)
+        current._changes = changes
+        return current
+
+    def _with(self, tools: Sequence[Tool], only: Sequence[str] | None, bind: JsonObject) -> "Toolbox":
+        other = Toolbox(tools, self.handlers, self.secrets, only, bind)
+        other._changes, other._within = self._changes, self._within
+        return other
+
+    def _admits(self, tool: Tool) -> bool:
+        try:
+            self._with([tool], self.only, self.bind)
+        except UsageError as error:  # it must not run without its bound value
+            self.handlers.warn(f"{tool.name} is left out: {error}")
+            return False
+        return self._within is None or tool.name in self._within
 
     def subset(self, names: Container[str]) -> "Toolbox":
         """As if only these tools had been loaded."""
         subset = copy(self)
         subset.tools = {name: tool for name, tool in self.tools.items() if name in names}
         subset.allowed = self.allowed & subset.tools.keys()
+        subset._within = set(subset.tools)
         return subset
 
     def require_matches(self, source: str, patterns: Sequence[str]) -> None:
@@ -67,7 +95,7 @@ class Toolbox:
         for pattern in patterns:
             if not any(matches(name, [pattern]) for name in names):
                 message = f'{source} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
-                raise UsageError(message, "`toolrun list` shows their names")
+                self._unmatched(message, "`toolrun list` shows their names")
 
     def require_fit(self, source: str, rule: Rule) -> None:
         """Raise UsageError if no call could match the rule."""
@@ -88,7 +116,12 @@ class Toolbox:
         for name in names:
             if not any(name in bound for bound in self._bound.values()):
                 known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
-                raise UsageError(f'the bound "{name}" is a parameter of no tool{did_you_mean(name, known)}')
+                self._unmatched(f'the bound "{name}" is a parameter of no tool{did_you_mean(name, known)}')
+
+    def _unmatched(self, message: str, hint: str | None = None) -> None:
+        if not self.handlers.lacks_servers:  # whose tools it may mean
+            raise UsageError(message, hint)
+        self.handlers.warn(message)
 
     def require_allowed(self, tool: Tool) -> None:
         if tool.name in self.tools and tool.name not in self.allowed:

@@ -50,7 +50,7 @@ class ContextKeeper:
     def window(self) -> int:
         limit, learnt = self._options.context_window, self._on_trial or self._capacity.learnt
         if not limit and self._shrinker.tokens() > _SMALLEST_WINDOW:  # which spares a short run the look-up
-            limit = min(self._model.listing.window or DEFAULT_WINDOW, DEFAULT_WINDOW)
+            limit = min(self._model.published.window or DEFAULT_WINDOW, DEFAULT_WINDOW)
         learnt = learnt or self._history.windows.get(self._client.source)
         return min(filter(None, [limit or DEFAULT_WINDOW, learnt]))
 

@@ -3,8 +3,9 @@
 import asyncio
 import json
 import logging
+import threading
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
@@ -15,7 +16,7 @@ from toolrun.core.tool import Tool
 from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.job import Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
-from toolrun.handlers.mcp.members import Member, members
+from toolrun.handlers.mcp.members import Listing, Member, members
 from toolrun.handlers.mcp.results import add_result
 from toolrun.process.resources import HINT, shortage, start_thread
 
@@ -47,35 +48,69 @@ class McpHandler(Handler):
     def __init__(self, host: Host) -> None:
         require_sdk()
         super().__init__(host)
-        self._servers: list[Server] = []
+        self._servers: list[tuple[Tool, Server]] = []
+        self._listings: dict[str, Listing] = {}  # the latest, by namespace
+        self._changed: dict[str, list[Tool]] = {}
+        self._relisting = threading.Lock()
         self._members: dict[str, tuple[Server, Member]] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = start_thread(self._loop.run_forever)
 
     def members(self, namespaces: Sequence[Tool]) -> dict[str, list[Tool]]:
         """Start the servers side by side, and return each one's tools by its name."""
-        launchers = [Launcher(namespace, self.host.secrets, self.host.supervisor) for namespace in namespaces]
-        for launcher in launchers:
+        prepared = []
+        for namespace in namespaces:
+            try:
+                launcher = Launcher(namespace, self.host.secrets, self.host.supervisor)
+                where = f"{namespace.location}: the URL of {namespace.name}"
+                prepared.append((namespace, launcher, launcher.settings.filled_url(self.host.secrets, where)))
+            except UsageError as error:
+                self.host.unavailable(error)
+        for _, launcher, _ in prepared:
             launcher.start_early()
         from toolrun.handlers.mcp.server import Server  # takes a second, in which the servers start
 
-        servers = [Server(launcher) for launcher in launchers]
+        servers = [(namespace, Server(launcher, url)) for namespace, launcher, url in prepared]
         self._servers += servers
-        listings = [self._submit(server.list_tools()) for server in servers]
-        tools = {}
-        for namespace, server, listing in zip(namespaces, servers, listings, strict=True):
+        listings = [self._submit(server.list_tools()) for _, server in servers]
+        tools: dict[str, list[Tool]] = {namespace.name: [] for namespace in namespaces}
+        for (namespace, server), listing in zip(servers, listings, strict=True):
             try:
-                found = members(namespace, listing.result(), self.host.warn)
+                tools[namespace.name] = self._adopt(namespace, server, listing.result())
             except ServerFault as fault:
-                if reason := shortage(fault):
-                    raise ResourceError(
-                        f"toolrun cannot connect to {namespace.name}: {reason}", HINT
-                    ) from None
-                message = f'{namespace.location}: the MCP server "{namespace.name}" {fault}'
-                raise UsageError(self.host.secrets.mask(message), server.launcher.hint(fault)) from None
-            self._members |= {member.tool.name: (server, member) for member in found}
-            tools[namespace.name] = [member.tool for member in found]
+                self.host.unavailable(self._not_started(namespace, server, fault))
         return tools
+
+    def changed_members(self) -> Mapping[str, list[Tool]]:
+        with self._relisting:
+            for namespace, server in self._servers:
+                if server.is_stale and namespace.name in self._listings:
+                    self._relist(namespace, server)
+            return self._changed
+
+    def _relist(self, namespace: Tool, server: "Server") -> None:
+        try:
+            listing = self._submit(server.list_tools()).result()
+        except ServerFault as fault:
+            message = f'the MCP server "{namespace.name}" keeps its old tools: asked for the new, it {fault}'
+            self.host.warn(self.host.secrets.mask(message))
+            return
+        if listing != self._listings[namespace.name]:
+            self._changed = self._changed | {namespace.name: self._adopt(namespace, server, listing)}
+
+    def _adopt(self, namespace: Tool, server: "Server", listing: Listing) -> list[Tool]:
+        self._listings[namespace.name] = listing
+        masked = listing._replace(instructions=self.host.secrets.mask(listing.instructions))
+        found = members(namespace, masked, self.host.warn)
+        # Those that are gone stay here, for another run's call that is already on its way.
+        self._members |= {member.tool.name: (server, member) for member in found}
+        return [member.tool for member in found]
+
+    def _not_started(self, namespace: Tool, server: "Server", fault: ServerFault) -> UsageError:
+        if reason := shortage(fault):
+            raise ResourceError(f"toolrun cannot connect to {namespace.name}: {reason}", HINT) from None
+        message = f'{namespace.location}: the MCP server "{namespace.name}" {fault}'
+        return UsageError(self.host.secrets.mask(message), server.launcher.hint(fault))
 
     def run(self, job: Job) -> None:
         server, member = self._members[job.tool.name]
@@ -105,7 +140,7 @@ class McpHandler(Handler):
 
     def close(self) -> None:
         async def close_all() -> None:
-            await asyncio.gather(*(server.close() for server in self._servers))
+            await asyncio.gather(*(server.close() for _, server in self._servers))
 
         with suppress(TimeoutError):
             self._submit(close_all()).result(_CLOSE_PATIENCE)

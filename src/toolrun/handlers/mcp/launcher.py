@@ -35,7 +35,7 @@ class Launcher:
 
     def hint(self, fault: ServerFault) -> str:
         if not self.settings.command:
-            return "check the URL and the headers; the server must speak streamable HTTP"
+            return "check the URL and the headers; the server must speak streamable HTTP or SSE"
         names = ", ".join(missed_variables(self.spec, self._secrets, str(fault)))
         return "check that the command runs by itself" + (
             f"; it did not get {names}, which pass_env can let through" if names else ""

@@ -17,6 +17,13 @@ from toolrun.schema.walk import dotted, resolve, transform, types_of, walk
 _COMBINATORS = ("allOf", "anyOf", "oneOf")
 
 
+class Listing(NamedTuple):
+    """What a server offers, as it wrote it."""
+
+    tools: list[Any]
+    instructions: str
+
+
 class Member(NamedTuple):
     tool: Tool
     name: str  # the server's own
@@ -27,7 +34,9 @@ class _Unusable(Exception):
     pass
 
 
-def members(server: Tool, listed: list[Any], warn: Callable[[str], None]) -> list[Member]:
+def members(server: Tool, listing: Listing, warn: Callable[[str], None]) -> list[Member]:
+    listed = listing.tools
+    namespace = Namespace(server.name, server.description, _text(listing.instructions))
     by_name: dict[str, JsonObject] = {}
     for raw in listed:
         if isinstance(raw, dict) and isinstance(raw.get("name"), str):
@@ -38,7 +47,7 @@ def members(server: Tool, listed: list[Any], warn: Callable[[str], None]) -> lis
     found = []
     for safe, name in _safe_names(by_name, r"[^A-Za-z0-9_-]", room).items():
         try:
-            found.append(_member(server, safe, by_name[name]))
+            found.append(_member(server, namespace, safe, by_name[name]))
         except _Unusable as reason:
             warn(f"{server.name}.{safe} is left out: {reason}")
     if not listed:
@@ -46,7 +55,7 @@ def members(server: Tool, listed: list[Any], warn: Callable[[str], None]) -> lis
     return found
 
 
-def _member(server: Tool, name: str, raw: JsonObject) -> Member:
+def _member(server: Tool, namespace: Namespace, name: str, raw: JsonObject) -> Member:
     assert server.handler
     schema = _mend(raw.get("inputSchema") or {})
     parameters = _safe_names(schema["properties"], r"[^A-Za-z0-9_.-]", MAX_NAME)
@@ -63,18 +72,19 @@ def _member(server: Tool, name: str, raw: JsonObject) -> Member:
     tool = server._replace(
         name=f"{server.name}.{name}",
         kind="function",
-        description=str(raw.get("description") or raw.get("title") or "")
-        .encode(errors="replace")
-        .decode()
-        .strip(),
+        description=_text(raw.get("description") or raw.get("title") or ""),
         parameters=schema,
         handler=spec._replace(
             read_only=spec.read_only or read_only,
             confirm=not read_only if spec.confirm is None else spec.confirm,
         ),
-        namespace=Namespace(server.name, server.description),
+        namespace=namespace,
     )
     return Member(tool, raw["name"], parameters)
+
+
+def _text(value: Any) -> str:
+    return str(value).encode(errors="replace").decode().strip()
 
 
 def _safe_names(names: Iterable[str], forbidden: str, length: int) -> dict[str, str]:

@@ -3,16 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from pydantic import ValidationError
 
 from toolrun.core.messages import JsonObject
-from toolrun.core.version import VERSION
-from toolrun.handlers.mcp.launcher import Launcher, ServerFault
-from toolrun.handlers.mcp.transports import over_http, over_pipes
+from toolrun.handlers.mcp.connection import Connection, Mode, tools_may_change
+from toolrun.handlers.mcp.launcher import Launcher
+from toolrun.handlers.mcp.members import Listing
 
 MIN_START_SECONDS = 10  # a `timeout` that suits the calls may be too short to start the server in
 _PING_SECONDS = 1
@@ -21,18 +19,25 @@ _PING_SECONDS = 1
 class Server:
     """Connects when it is first needed, and again after the server has died or hung."""
 
-    def __init__(self, launcher: Launcher) -> None:
-        self.launcher = launcher
-        self._connection: _Connection | None = None
-        self._connections: list[_Connection] = []  # with those that are still closing
+    def __init__(self, launcher: Launcher, url: str) -> None:
+        self.launcher, self._url = launcher, url
+        self._connection: Connection | None = None
+        self._connections: list[Connection] = []  # with those that are still closing
         self._connecting = asyncio.Lock()
         # The handshake comes first: older servers crash on the SDK's probe, or keep it waiting for 10 s.
-        self._mode = "legacy"
+        self._mode: Mode = "legacy"
         self._start_seconds = max(launcher.spec.timeout, MIN_START_SECONDS)
 
-    async def list_tools(self) -> list[Any]:
+    @property
+    def is_stale(self) -> bool:
+        """Whether its tools may have changed since they were listed. Any thread may ask."""
+        connection = self._connection
+        return bool(connection and connection.is_open and connection.is_stale)
+
+    async def list_tools(self) -> Listing:
         """Every page of the list, as the server wrote it."""
         connection, client = await self._connect()
+        connection.listed, connection.is_stale = [], False
         cursors: list[str | None] = [None]
         try:
             async with asyncio.timeout(self._start_seconds):
@@ -42,9 +47,9 @@ class Server:
                     cursors.append(cursor)
         except Exception as error:
             if isinstance(error, MCPError) and error.code == types.METHOD_NOT_FOUND:
-                return []
+                return Listing([], "")
             raise await connection.fault(error, self._start_seconds) from None
-        return connection.listed
+        return Listing(connection.listed, client.instructions or "")
 
     async def call(
         self,
@@ -58,6 +63,7 @@ class Server:
             show(message or f"{progress:g}" + (f" of {total:g}" if total else ""))
 
         connection, client = await self._connect()
+        may_change = tools_may_change(client)
         connection.calls += 1
         try:
             async with asyncio.timeout(timeout):
@@ -78,6 +84,8 @@ class Server:
             raise fault from None
         finally:
             connection.calls -= 1
+            # An announcement may come just after the result, or by another connection.
+            connection.is_stale |= may_change
         return result.model_dump(by_alias=True, exclude_none=True)
 
     async def close(self) -> None:
@@ -85,95 +93,39 @@ class Server:
             connection.close(at_exit=True)
         await asyncio.gather(*(connection.task for connection in self._connections), return_exceptions=True)
 
-    async def _connect(self) -> tuple["_Connection", Client]:
+    async def _connect(self) -> tuple[Connection, Client]:
         async with self._connecting:
+            first_mode, fault = self._mode, None
             while True:
                 if not (self._connection and self._connection.is_open):
                     self._reconnect()
-                assert self._connection
+                connection = self._connection
+                assert connection
                 try:
-                    ready = asyncio.shield(self._connection.client)
-                    return self._connection, await asyncio.wait_for(ready, self._start_seconds)
+                    ready = asyncio.shield(connection.client)
+                    return connection, await asyncio.wait_for(ready, self._start_seconds)
                 except Exception as error:
-                    refused = type(error) is MCPError and self._mode == "legacy"
-                    fault = None if refused else await self._connection.fault(error, self._start_seconds)
-                    self._connection.close()
-                    if fault:
+                    following = self._next_mode(error, connection.http_status)
+                    # If SSE was only a guess, the refusal that led to it says more.
+                    if following != "auto" and not (fault and not connection.http_status):
+                        fault = await connection.fault(error, self._start_seconds)
+                    connection.close()
+                    self._mode = following or first_mode
+                    if fault and not following:
                         raise fault from None
-                    self._mode = "auto"  # the newest servers have no handshake
+
+    def _next_mode(self, error: Exception, http_status: str) -> Mode | None:
+        if self._mode == "legacy" and type(error) is MCPError:
+            return "auto"  # the newest servers have no handshake
+        # The protocol's own way to recognise the older transport.
+        is_refused = http_status.startswith(("HTTP 400", "HTTP 404", "HTTP 405"))
+        return "sse" if self._mode != "sse" and is_refused else None
 
     def _reconnect(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection = _Connection(self.launcher, self._mode)
+        self._connection = Connection(self.launcher, self._url, self._mode)
         self._connections = [each for each in self._connections if not each.task.done()] + [self._connection]
-
-
-class _Connection:
-    """One session, held open by a task of its own, because the SDK must be left by the task that entered."""
-
-    def __init__(self, launcher: Launcher, mode: str) -> None:
-        self.process = launcher.start() if launcher.settings.command else None
-        self.client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self.listed: list[Any] = []
-        self.calls = 0
-        self._http_status = ""
-        self._closing = asyncio.Event()
-        self._at_exit = False
-        self.task = asyncio.create_task(self._hold(launcher, mode))
-
-    @property
-    def is_open(self) -> bool:
-        has_ended = self.process and self.process.popen.returncode is not None
-        return not (has_ended or self._closing.is_set())
-
-    def close(self, *, at_exit: bool = False) -> None:
-        if self._closing.is_set():
-            return
-        if self.client.cancel():
-            asyncio.get_running_loop().call_soon(self.task.cancel)  # it is still waiting for the handshake
-        else:
-            self._at_exit = at_exit
-        self._closing.set()
-
-    async def fault(self, error: BaseException, seconds: float) -> ServerFault:
-        problem = _describe(error, seconds) + (f" ({self._http_status})" if self._http_status else "")
-        if self.process and type(error) not in (MCPError, ValidationError):
-            problem = await asyncio.to_thread(self.process.explain, problem)
-        return ServerFault(problem)
-
-    async def _hold(self, launcher: Launcher, mode: str) -> None:
-        try:
-            async with Client(
-                over_pipes(self.process)
-                if self.process
-                else over_http(launcher.settings.url, launcher.headers, self._note_status),
-                mode=mode,
-                client_info=types.Implementation(name="toolrun", version=VERSION),
-                middleware=[self._keep_listing],
-                validate_tool_results=False,  # the call has run, so its result is worth having in any shape
-            ) as client:
-                self.client.set_result(client)
-                await self._closing.wait()
-        except Exception as error:
-            if not self.client.done():
-                self.client.set_exception(_innermost(error))
-        finally:
-            self._closing.set()
-            if self.process:
-                await asyncio.to_thread(self.process.stop, at_exit=self._at_exit)
-
-    def _note_status(self, status: str) -> None:
-        self._http_status = status
-
-    async def _keep_listing(self, message: Any, call_next: Any) -> Any:
-        """Take the tools before the SDK sees them: it would refuse the whole list for one bad schema."""
-        result = await call_next(message)
-        if message.method != "tools/list" or not isinstance(result.get("tools"), list):
-            return result
-        self.listed += result["tools"]
-        # The SDK needs only those that have arguments for it to copy into HTTP headers.
-        return result | {"tools": [tool for tool in result["tools"] if "'x-mcp-header'" in repr(tool)]}
 
 
 async def _responds(client: Client) -> bool:
@@ -183,25 +135,3 @@ async def _responds(client: Client) -> bool:
     except TimeoutError:
         return False
     return True
-
-
-def _innermost(error: BaseException) -> BaseException:
-    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
-
-
-def _describe(error: BaseException, seconds: float) -> str:
-    if isinstance(error, TimeoutError):
-        return f"did not answer within {seconds:g} s"
-    if isinstance(error, ConnectionClosedError):
-        cause = error.__cause__
-        return (
-            f"could not be reached: {str(cause) or type(cause).__name__}"
-            if cause
-            else "closed the connection"
-        )
-    if isinstance(error, MCPError):
-        return f"answered with an error: {error.message}"
-    if isinstance(error, ValidationError):
-        first = error.errors()[0]
-        return f"sent an answer that is not valid MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}"
-    return f"could not be used: {str(error) or type(error).__name__}"

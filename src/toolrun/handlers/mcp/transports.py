@@ -1,15 +1,16 @@
-"""The two ways that the SDK's messages travel: over a process's pipes, or over HTTP."""
+"""The ways that the SDK's messages travel: over a process's pipes, streamable HTTP or the older SSE."""
 
 import asyncio
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Any
 
 import anyio
 import httpx2
 from mcp import types
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
@@ -69,20 +70,56 @@ def _parse(line: bytes, process: ServerProcess) -> SessionMessage | None:
 async def over_http(
     url: str, headers: Mapping[str, str], on_status: Callable[[str], None]
 ) -> AsyncIterator[Any]:
-    async def note_status(response: httpx2.Response) -> None:
-        if response.request.method == "POST":  # the SDK's own errors leave the status out
-            on_status(f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else "")
-
-    # No timeout here: the handler's own applies.
     async with (
-        httpx2.AsyncClient(
-            headers=headers,
-            timeout=None,
-            trust_env=not urls.is_loopback(url),
-            event_hooks={"response": [note_status]},
-        ) as client,
+        _client(url, headers, on_status) as client,
         streamable_http_client(
             url, http_client=client, max_sse_event_size=_MAX_MESSAGE_BYTES, keep_open_on_network_error=True
         ) as streams,
     ):
         yield streams
+
+
+@asynccontextmanager
+async def over_sse(
+    url: str, headers: Mapping[str, str], on_status: Callable[[str], None], on_end: Callable[[], None]
+) -> AsyncIterator[Any]:
+    """The session lasts as long as its one stream of events. The SDK does not say when that ends."""
+    deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    relaying = anyio.CancelScope()
+
+    def note_status(status: str) -> None:
+        on_status(status)
+        if status:  # the SDK sends nothing more after a refusal, and would wait for an answer
+            relaying.cancel()
+
+    async def relay(events: Any) -> None:
+        with deliver, relaying, suppress(anyio.BrokenResourceError):
+            async for each in events:
+                await deliver.send(each)
+        on_end()
+
+    def client(*_: Any, **__: Any) -> httpx2.AsyncClient:
+        return _client(url, headers, note_status)
+
+    with deliver, received:
+        async with (
+            sse_client(url, httpx_client_factory=client, max_sse_event_size=_MAX_MESSAGE_BYTES) as streams,
+            anyio.create_task_group() as tasks,
+        ):
+            tasks.start_soon(relay, streams[0])
+            yield received, streams[1]
+            tasks.cancel_scope.cancel()
+
+
+def _client(url: str, headers: Mapping[str, str], on_status: Callable[[str], None]) -> httpx2.AsyncClient:
+    async def note_status(response: httpx2.Response) -> None:
+        if response.request.method == "POST":  # the SDK's own errors leave the status out
+            on_status(f"HTTP {response.status_code} {response.reason_phrase}" if response.is_error else "")
+
+    # No timeout here: the handler's own applies.
+    return httpx2.AsyncClient(
+        headers=headers,
+        timeout=None,
+        trust_env=not urls.is_loopback(url),
+        event_hooks={"response": [note_status]},
+    )

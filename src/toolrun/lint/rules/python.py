@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
@@ -10,7 +11,8 @@ from toolrun.core.diagnostics import Diagnostic, quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
-from toolrun.lint.python_source import Function, Module, local_file, parse_module, read_module
+from toolrun.handlers.python.worker import INJECTED
+from toolrun.lint.python_source import Function, Module, class_members, local_file, parse_module, read_module
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
 
@@ -55,6 +57,13 @@ def _check(subject: Subject, spec: HandlerSpec, files: dict[str, Module]) -> Fin
         yield error(place, f"{label} defines no {quoted(name)}{advice}")
     elif not attribute and (function := _plain_function(module.names.get(name, []))):
         yield from (error(place, problem) for problem in _misfits(subject, function))
+    elif attribute.isidentifier() and (members := class_members(module, name)):
+        if attribute not in members:
+            yield error(
+                place, f"{name} in {label} has no {quoted(attribute)}{did_you_mean(attribute, members)}"
+            )
+        elif method := _plain_function(members[attribute]):
+            yield from (error(place, problem) for problem in _misfits(subject, method, is_method=True))
 
 
 def _plain_function(bindings: list[ast.AST]) -> Function | None:
@@ -83,7 +92,14 @@ def _unusable(
     return finding_on_line(place, fault.lineno or 1, message, is_error=is_error)
 
 
-def _misfits(subject: Subject, function: Function) -> Iterator[str]:
+def _is_supplied(parameter: ast.arg, is_method: bool) -> bool:
+    """Whether the worker may fill it in: `self`, or what an agent framework would have passed."""
+    hint = ast.unparse(parameter.annotation) if parameter.annotation else ""
+    is_injected = parameter.arg.startswith("__") or re.search(rf"\b({INJECTED}|Context)\b", hint)
+    return bool(is_injected) or (is_method and parameter.arg == "self")
+
+
+def _misfits(subject: Subject, function: Function, is_method: bool = False) -> Iterator[str]:
     arguments, title = function.args, f"{function.name}()"
     positional = arguments.posonlyargs + arguments.args
     needed = positional[: len(positional) - len(arguments.defaults)]
@@ -95,7 +111,7 @@ def _misfits(subject: Subject, function: Function) -> Iterator[str]:
         if name not in taken and not arguments.kwarg:
             advice = did_you_mean(name, taken - subject.properties.keys()) or "; add it, or take **kwargs"
             yield f"{title} does not take the parameter {quoted(name)}{advice}"
-    for name in (each.arg for each in needed):
+    for name in (each.arg for each in needed if not _is_supplied(each, is_method)):
         if name not in taken:
             yield f'{title} takes "{name}" only by position, but gets keywords; delete the "/"'
         elif name not in subject.properties:

@@ -1,4 +1,4 @@
-"""`--local`."""
+"""`--local`: starting and stopping llama-server."""
 
 import os
 import signal
@@ -20,10 +20,14 @@ def llama_server(toolrun):
     return install
 
 
-def test_without_the_program_it_says_how_to_install_it(toolrun):
-    run = toolrun("once", "go", "--local", "owner/model", env={"PATH": "/nowhere"}, code=2)
+def test_without_the_program_or_the_extra_it_says_how_to_get_either(toolrun, dead_url):
+    toolrun.write("hidden/sitecustomize.py", "import sys; sys.modules['rattler'] = None")
+    env = {"PATH": "/nowhere", "PYTHONPATH": toolrun.cwd / "hidden", "CONDA_CHANNEL_ALIAS": dead_url}
+
+    run = toolrun("once", "go", "--local", toolrun.write("model.gguf", ""), env=env, code=2)
 
     assert "install llama.cpp" in run.stderr
+    assert "toolrun[local]" in run.stderr
 
 
 def test_a_missing_file_is_not_taken_for_a_repository(toolrun):
@@ -33,9 +37,9 @@ def test_a_missing_file_is_not_taken_for_a_repository(toolrun):
 def test_a_server_that_fails_to_start_is_quoted(toolrun, llama_server):
     llama_server('echo "cannot load $*" >&2; exit 1')
 
-    run = toolrun("once", "go", "--local", "owner/model:Q4_K_M", code=3)
+    run = toolrun("once", "go", "--local", "model.gguf", code=3)
 
-    assert "cannot load -hf owner/model:Q4_K_M --host 127.0.0.1" in run.stderr
+    assert f"cannot load -m {toolrun.cwd}/model.gguf --host 127.0.0.1" in run.stderr
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

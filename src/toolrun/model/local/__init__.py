@@ -1,0 +1,1 @@
+"""`--local`: fetching llama.cpp and a model, and serving them on loopback."""
