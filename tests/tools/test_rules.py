@@ -8,7 +8,7 @@ import shlex
 import pytest
 from support.server import call
 
-from toolrun.tools.rules import exact_rule, parse_rule
+from toolrun.core.rules import exact_rule, parse_rule
 
 JOINS = [";", "&", "&&", "|", "||", "\n", "\r", " > ", " < ", " $(", " `", " <(", " ${X}", "\u2028", " ("]
 STEPS = ["..", ".'.'", '".".', ".\\.", "'..'", '.""."']

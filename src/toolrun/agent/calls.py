@@ -5,6 +5,8 @@ from collections.abc import Callable
 from toolrun.agent.context.reading import keep_whole
 from toolrun.agent.context.steps import holds_stub
 from toolrun.agent.history import History
+from toolrun.agent.repeats import Repeats
+from toolrun.core.callees import patterns_of
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.names import MODES
@@ -22,14 +24,20 @@ class CallChecker:
     """The checks of a reply's calls that depend on what the model was offered. The executor has the rest."""
 
     def __init__(
-        self, executor: Executor, client: ModelClient, history: History, choice: str, read: Reading
+        self,
+        executor: Executor,
+        client: ModelClient,
+        history: History,
+        choice: str,
+        read: Reading,
+        repeats: Repeats,
     ) -> None:
         self._executor, self._client, self._history, self._choice = executor, client, history, choice
-        self._read = read
+        self._read, self._repeats = read, repeats
 
     def check(self, call: Call) -> CheckedCall | Result:
         """The checked call, or the result that says why it will not run."""
-        if recorded := self._client.recorded_result(call.id):
+        if recorded := self._client.recorded_refusal(call.id):
             return recorded
         try:
             tool = self._offered_tool(call)
@@ -43,6 +51,8 @@ class CallChecker:
         tool = self._client.adapter.find(name)
         if not (tool and tool.handler and tool.handler.read_only and not tool.handler.confirm):
             return False
+        if patterns_of(tool) is not None:  # an agent or a script is never started twice
+            return False
         # With interleaved calls, these two may be only the start of the arguments.
         return not (text.strip() in ("", "{}") and tool.parameters.get("properties"))
 
@@ -51,7 +61,12 @@ class CallChecker:
         adapter = self._client.adapter
         # A deferred tool that is called without a search joins the list too.
         loaded = result.loaded or ((call.name,) if adapter.awaits_search(call.name) else ())
-        return keep_whole(result._replace(call_id=call.id, loaded=loaded), self._history, adapter.reader.name)
+        result = keep_whole(
+            result._replace(call_id=call.id, loaded=loaded), self._history, adapter.reader.name
+        )
+        if (answered := self._history.with_result(result)) and (advice := self._repeats.note(answered)):
+            return result._replace(text=f"{result.text.rstrip()}\n\n{advice}")
+        return result
 
     def _offered_tool(self, call: Call) -> Tool:
         adapter, tools = self._client.adapter, self._executor.toolbox.tools

@@ -1,11 +1,13 @@
 """The conversation so far. Every change is a record, so replaying a session's records rebuilds it."""
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from toolrun.agent.context import steps
 from toolrun.agent.context.kept import Kept
 from toolrun.agent.context.steps import Past, Step, TakenOut
+from toolrun.agent.nested_calls import NestedCalls
 from toolrun.agent.records import message_from, plain, result_from, saved_fields
 from toolrun.core.messages import (
     Call,
@@ -52,7 +54,8 @@ class History:
         self.fullness: tuple[int, int] | None = None  # the latest request's tokens, and its window
         self._before_steps: list[_State] = []
         self._taken_out: list[list[TakenOut]] = []  # by each proposed step
-        self._past = Past()
+        self._past, self._nested = Past(), NestedCalls()
+        self._lock = threading.RLock()  # nested work is noted from its own threads
         self._always_loaded: dict[str, None] = {}  # by messages that steps have replaced
         self._results: dict[str, Result | None] = {}  # for the calls of the last message
         self._missing = 0
@@ -111,24 +114,35 @@ class History:
         self.confirm()
         self.settle(OUTCOME_UNKNOWN)
         self._append(message)
-        self.usage = self.usage.plus(usage or Usage())
+        with self._lock:
+            self.usage = self.usage.plus(usage or Usage())
         if self._save:
-            self._save({"type": "message", **plain(message), **({"usage": plain(usage)} if usage else {})})
+            self._record("message", **plain(message), **({"usage": plain(usage)} if usage else {}))
 
     def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that does not join the conversation."""
-        self.usage = self.usage.plus(usage)
+        with self._lock:
+            self.usage = self.usage.plus(usage)
         if usage != Usage():
             self._record("usage", usage=plain(usage))
 
-    def answer(self, result: Result) -> None:
+    def note_nested(self, record: JsonObject) -> None:
+        with self._lock:
+            self._nested.note(record)
+            self._record(record["type"], **record)
+
+    def answer(self, result: Result) -> Result:
+        """Give an open call its result. Returns that as the model will see it."""
         if self._missing and self._results.get(result.call_id, result) is None:
+            with self._lock:
+                result = self._nested.told_in(result)
             self._results[result.call_id] = result
             self._missing -= 1
             if not self._missing:
                 self._append(Message("tool", results=tuple(filter(None, self._results.values()))))
             if self._save:
                 self._record("result", **saved_fields(result))
+        return result
 
     def settle(self, result: Result) -> None:
         """Give every open call this result."""
@@ -214,14 +228,18 @@ class History:
 
     def _record(self, kind: str, /, **fields: Any) -> None:
         if self._save:
-            self._save({"type": kind, **fields})
+            with self._lock:
+                self._save({"type": kind, **fields})
 
     def _replay(self, record: JsonObject) -> None:
         match record["type"]:
             case "message":
                 self.add(message_from(record), Usage(**record["usage"]) if "usage" in record else None)
             case "result":
+                self._nested.forget(record["call_id"])  # its text tells of them
                 self.answer(result_from(record))
+            case "nested_call" | "nested_result":
+                self.note_nested(record)
             case "usage":
                 self.spend(Usage(**record["usage"]))
             case "reopen":

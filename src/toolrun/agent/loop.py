@@ -44,6 +44,7 @@ class Loop:
             toolbox,
             self._history,
             self._run,
+            system=options.system,
             choice=options.choice,
             parallel=options.parallel,
             output_schema=options.output_schema,
@@ -108,10 +109,10 @@ class Loop:
         return reply
 
     def _scheduler(self, turn: int, choice: str) -> CallScheduler:
-        checker = CallChecker(self._executor, self._client, self._history, choice, self._read_result)
-        return CallScheduler(
-            turn, checker, self._executor, self._history, self._run, self._repeats, self._options.parallel
+        checker = CallChecker(
+            self._executor, self._client, self._history, choice, self._read_result, self._repeats
         )
+        return CallScheduler(turn, checker, self._executor, self._history, self._run, self._options.parallel)
 
     def _read_result(self, arguments: JsonObject) -> Result:
         _, window = self._history.fullness or (0, DEFAULT_WINDOW)

@@ -1,8 +1,11 @@
 """How one prompt is to be run."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from toolrun.core.rules import Rule
 from toolrun.model.output_schema import OutputSchema
+from toolrun.tools.run import NO_LIMITS, Limits
 
 
 class RunOptions(NamedTuple):
@@ -13,3 +16,7 @@ class RunOptions(NamedTuple):
     fail_on_tool_error: bool = False
     context_window: int | None = None  # tokens
     compact: bool = True
+    # An agent's own:
+    system: str | None = None
+    limits: Limits = NO_LIMITS
+    rules: Sequence[Rule] = ()

@@ -11,11 +11,11 @@ from toolrun.agent.loop import Loop
 from toolrun.agent.options import RunOptions
 from toolrun.core.cancel import CANCELLED
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
-from toolrun.core.events import CallResult, CallStarted, Event, Finished, Retry, TurnStarted
+from toolrun.core.events import CallResult, CallStarted, Event, Finished, Listener, Retry, TurnStarted
 from toolrun.core.messages import Message, Usage
 from toolrun.core.names import MODES
 from toolrun.model.model import Model
-from toolrun.tools.executor import Listener, result_event
+from toolrun.tools.executor import result_event
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
@@ -33,6 +33,12 @@ class Runner:
 
     def check(self) -> None:
         """Raise UsageError now for what would keep a request from being built."""
+        self.check_choice()
+        if not (self.model.replay and self.model.replay.has_results):
+            self.toolbox.require_variables()
+        self.model.adapter(self.toolbox, self.options.choice).specs()
+
+    def check_choice(self) -> None:
         choice = self.options.choice
         if choice == "required" and not self.toolbox.allowed:
             raise UsageError("a tool call is required, but there are no tools")
@@ -40,8 +46,6 @@ class Runner:
             self.options = self.options._replace(choice=self.toolbox.named(choice).name)
             if self.options.choice not in self.toolbox.allowed:
                 raise UsageError(f"{choice} is the required tool, but it is not among the allowed ones")
-        self.toolbox.require_variables()
-        self.model.adapter(self.toolbox, self.options.choice).specs()
 
     def change(
         self, *, model: Model | None = None, toolbox: Toolbox | None = None, options: RunOptions | None = None
@@ -69,7 +73,9 @@ class Runner:
         A failure or a stop is not raised. It is in the last event, which is always Finished.
         """
         tally = _Tally()
-        with parent.child() as run:
+        with parent.child(self.options.limits) as run:
+            run.model, run.approvals = self.model, run.approvals.with_rules(self.options.rules)
+            run.journal = run.journal if run.call_id else self.history
             try:
                 with closing(self._events(prompt, run)) as events:
                     while True:

@@ -2,24 +2,24 @@
 
 import json
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
-from typing import Self
+from typing import NamedTuple, Protocol, Self
 
-from toolrun.agent.calls import CallChecker
 from toolrun.agent.history import History
-from toolrun.agent.repeats import Repeats
 from toolrun.core.background import next_from
-from toolrun.core.cancel import Cancel
+from toolrun.core.cancel import CANCELLED, Cancel
 from toolrun.core.errors import ApprovalNeeded
 from toolrun.core.events import CallDelta, CallReady, CallRunning, CallStarted, Event, Notice, Retry
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
 from toolrun.model.wire.reader import Reply, join
+from toolrun.tools.approval import Answer
 from toolrun.tools.executor import CheckedCall, Executor, result_event
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused
@@ -27,6 +27,26 @@ from toolrun.tools.toolbox import Refused
 MAX_TOGETHER = 16
 _STOP_PATIENCE = 1.5  # seconds
 _INTERRUPTED = "The call was interrupted while it ran. It may have had effects."
+
+
+class Checker(Protocol):
+    """What a scheduler needs to know of the calls, whether a model or a script made them."""
+
+    def check(self, call: Call) -> CheckedCall | Result:
+        """The checked call, or the result that says why it will not run."""
+
+    def may_start_early(self, name: str, text: str) -> bool:
+        """Whether a call may run on these arguments while its reply still streams."""
+
+    def completed(self, call: Call, result: Result) -> Result:
+        """A result as the conversation is to hold it."""
+
+
+class _Errand(NamedTuple):
+    """A question from nested work. It is asked on the scheduler's thread, where a signal can end it."""
+
+    ask: Callable[[], Answer | None]
+    answer: futures.Future[Answer | None]
 
 
 class _RunningCall:
@@ -47,20 +67,18 @@ class CallScheduler:
     def __init__(
         self,
         turn: int,
-        checker: CallChecker,
+        checker: Checker,
         executor: Executor,
         history: History,
         run: RunContext,
-        repeats: Repeats,
         parallel: bool,
     ) -> None:
-        self._repeats = repeats
         self._turn, self._checker, self._executor, self._history = turn, checker, executor, history
         self._run, self._cancel = run, run.cancel
         self._capacity = MAX_TOGETHER if parallel else 1
         self._running: dict[str, _RunningCall] = {}
-        # From the calls' threads: an event, or None when the call has ended.
-        self._news: SimpleQueue[tuple[_RunningCall | None, Event | None]] = SimpleQueue()
+        # From the calls' threads: an event, a question, or None when the call has ended.
+        self._news: SimpleQueue[tuple[_RunningCall | None, Event | _Errand | None]] = SimpleQueue()
         self._denied = False
 
     def __enter__(self) -> Self:
@@ -96,6 +114,7 @@ class CallScheduler:
                 if type(event) is CallDelta:
                     pieces[event.id].append(event.text)
                 elif type(event) is CallStarted:
+                    event = self._with_language(event)
                     pieces[event.id] = []
                     _import_checks_meanwhile()
                     while waiting and (checked := self._early(waiting[0], join(pieces[waiting[0].id]))):
@@ -158,6 +177,11 @@ class CallScheduler:
                     self._running.pop(call.id).cancel.cancel()
         return set(self._running)
 
+    def _with_language(self, started: CallStarted) -> CallStarted:
+        tool = self._executor.toolbox.tools.get(started.name)
+        language = tool.handler.settings.language if tool and tool.handler else ""
+        return replace(started, language=language) if language else started
+
     def _ready(self, checked: CheckedCall) -> Event:
         return CallReady(self._turn, checked.call.id, checked.call.name, checked.arguments)
 
@@ -165,15 +189,20 @@ class CallScheduler:
         def work() -> None:
             try:
                 with self._cancel.calling(running.cancel.cancel):
-                    running.future.set_result(
-                        self._executor.run(checked, self._turn, pass_on, running.cancel)
-                    )
+                    result = self._executor.run(checked, self._turn, pass_on, running.cancel, relay)
+                    running.future.set_result(result)
             except BaseException as error:  # toolrun's own trouble, which ends the run
                 running.future.set_exception(error)
             pass_on(None)
 
-        def pass_on(event: Event | None) -> None:
+        def pass_on(event: Event | _Errand | None) -> None:
             self._news.put((running, event))
+
+        def relay(ask: Callable[[], Answer | None]) -> Answer | None:
+            pass_on(errand := _Errand(ask, futures.Future()))
+            with running.cancel.calling(errand.answer.cancel), suppress(futures.CancelledError):
+                return errand.answer.result()
+            raise running.cancel.reason or CANCELLED
 
         self._cancel.check()
         running = self._running[checked.call.id] = _RunningCall(checked)
@@ -188,6 +217,9 @@ class CallScheduler:
             self._cancel.check()
             if not running or self._running.get(running.call.id) is not running:
                 continue
+            if isinstance(event, _Errand):
+                _run_errand(event)
+                continue
             if not event:
                 event = self._answer(running.call, running.future.result(), running.checked.arguments)
                 del self._running[running.call.id]
@@ -200,10 +232,15 @@ class CallScheduler:
 
     def _answer(self, call: Call, result: Result, arguments: JsonObject | None = None) -> Event:
         result = self._checker.completed(call, result)
-        if (answered := self._history.with_result(result)) and (advice := self._repeats.note(answered)):
-            result = result._replace(text=f"{result.text.rstrip()}\n\n{advice}")
-        self._history.answer(result)
-        return result_event(self._turn, call, result, arguments)
+        return result_event(self._turn, call, self._history.answer(result), arguments)
+
+
+def _run_errand(errand: _Errand) -> None:
+    with suppress(futures.InvalidStateError):  # the call was cancelled meanwhile
+        try:
+            errand.answer.set_result(errand.ask())
+        except Refused as refusal:  # by its preview
+            errand.answer.set_exception(refusal)
 
 
 def _result_after_stop(future: futures.Future[Result]) -> Result:

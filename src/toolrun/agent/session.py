@@ -147,6 +147,7 @@ class Session:
         return self.id and _kept_folder(self.id)
 
     def close(self) -> None:
+        self.saving = False  # nested work that was stopped may still be winding down
         if self._file:
             self._file.close()
 

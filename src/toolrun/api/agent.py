@@ -112,7 +112,8 @@ class Agent:
             self._busy.release()
 
     def _message(self, prompt: str | None, paths: list[str]) -> Message | None:
-        message = attachments.compose([prompt or "", *self._attached, *map(attachments.load, paths)])
+        given = attachments.compose([prompt or "", *self._attached, *map(attachments.load, paths)])
+        message = self._conversation.opening(given)
         if not (message or (prompt is None and self._conversation.runner.history.unfinished)):
             raise UsageError("the prompt is empty")
         return message

@@ -22,7 +22,12 @@ class Keywords(TypedDict, total=False):
     no_stream: bool
     idle_timeout: float | None
     local: Path | None
+    temperature: float | None
+    max_tokens: int | None
+    agent: Path | None
+    arg: Mapping[str, Any] | None
     system: str | None
+    system_file: Path | None
     attach: Path | Sequence[Path] | None
     output_schema: Path | JsonObject | None
     tools: Path | Sequence[Path] | None
@@ -47,11 +52,12 @@ class Keywords(TypedDict, total=False):
     record: Path | None
     replay: Path | None
     strict_replay: bool
+    replay_results: bool
     verbose: bool
 
 
 _LISTS = ("attach", "tools", "only", "approve", "approve_call")
-_COUNTS = ("max_turns", "token_budget", "context_window")
+_COUNTS = ("max_turns", "max_tokens", "token_budget", "context_window")
 _AMOUNTS = ("idle_timeout", "timeout", "max_cost")
 
 

@@ -31,6 +31,7 @@ app = typer.Typer(add_completion=False)
 @takes(
     ENDPOINT,
     "system",
+    "system_file",
     "attach",
     "output_schema",
     TOOLS,

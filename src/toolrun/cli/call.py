@@ -23,7 +23,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(TOOL_FILES, "timeout", "approve", "yes", "json", "quiet")
+@takes(TOOL_FILES, "base_url", "model", "api", "timeout", "approve", "yes", "json", "quiet")
 def call(
     options: CliOptions,
     name: Annotated[

@@ -13,7 +13,7 @@ from toolrun.cli import signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
 from toolrun.cli.frontend import TerminalFrontend
-from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, SESSIONS, TOOLS, CliOptions, takes
+from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, PROMPT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.session import CliSession
 from toolrun.core import attachments
@@ -27,7 +27,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(ENDPOINT, "system", "attach", "output_schema", TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
+@takes(ENDPOINT, PROMPT, TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
 def chat(
     options: CliOptions,
     prompt: Annotated[str | None, typer.Argument(metavar="[PROMPT]", help="The first prompt.")] = None,
@@ -73,10 +73,14 @@ class _ChatFrontend(TerminalFrontend):
 
 def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
     read = _editor(talk, commands) if talk.interactive else _read_line
+    begins = not first and talk.conversation.has_opening()
     while True:
         try:
             if talk.interactive:
                 signals.carry_on()
+            if begins:
+                begins = False
+                talk.send("")
             line, first = first or read(), None
             if not commands.run(line) and line.strip():
                 talk.send(line.strip())

@@ -89,7 +89,7 @@ class Commands:
         if not toolbox.tools:
             return "no tools; `toolrun init` starts a tools.d folder, and -t names another"
         off = len(toolbox.tools) - len(toolbox.allowed)
-        places = ", ".join(paths) if named else f"./{paths[0]}"
+        places = ", ".join(paths) if named else os.path.join(os.curdir, paths[0])
         return f"{count(len(toolbox.tools), 'tool')} from {places}" + (f" ({off} off)" if off else "")
 
     def _help(self) -> None:
@@ -104,7 +104,7 @@ class Commands:
                     "say which tools to switch, and how", "as in /tools off run_* or /tools on *"
                 )
             toolbox.require_matches("/tools", patterns)
-            named = [name for name in toolbox.tools if matches(name, patterns)]
+            named = [name for name in toolbox.loaded if matches(name, patterns)]
             self._switch(self._switched | dict.fromkeys(named, state == "on"))
             say(f"{state}: {', '.join(named) if len(named) <= 4 else count(len(named), 'tool')}")
             return
@@ -159,8 +159,9 @@ class Commands:
 
     def _system(self, text: str) -> None:
         if text:
-            self._reconfigure(system="" if text == "-" else text)
-        say(f"system prompt: {self._runner.model.settings.system or '(none)'}")
+            self._reconfigure(system="" if text == "-" else text, system_file=None)
+        own = self._runner.options.system
+        say(f"system prompt: {(self._runner.model.settings.system if own is None else own) or '(none)'}")
 
     def _attach(self, text: str) -> None:
         chat = self._chat
@@ -217,8 +218,9 @@ class Commands:
     def _switch(self, switched: dict[str, bool]) -> None:
         toolbox = self._runner.toolbox
         if switched:
-            on = [name for name in toolbox.tools if switched.get(name, name in toolbox.allowed)]
-            self._runner.change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.tools) else None))
+            only = ["*"] if toolbox.only is None else toolbox.only
+            on = [name for name in toolbox.loaded if switched.get(name, matches(name, only))]
+            self._runner.change(toolbox=toolbox.narrowed(on if len(on) < len(toolbox.loaded) else None))
         self._switched = switched
 
 

@@ -31,7 +31,7 @@ class Chat:
 
     def send(self, text: str) -> None:
         self.conversation.runner.check()
-        prompt, self.attached = compose([text, *self.attached]), []
+        prompt, self.attached = self.conversation.opening(compose([text, *self.attached])), []
         self.run(prompt)
 
     def run(self, prompt: Message | None) -> None:

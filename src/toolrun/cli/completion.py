@@ -6,6 +6,7 @@ from itertools import islice
 import typer
 
 from toolrun.core.errors import ToolrunError
+from toolrun.core.tool import Tool
 
 
 def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
@@ -20,12 +21,21 @@ def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typ
 
 @_completer
 def tool_names(context: typer.Context) -> Iterable[str]:
+    return [tool.name for tool in _tools(context)]
+
+
+@_completer
+def agent_names(context: typer.Context) -> Iterable[str]:
+    return [tool.name for tool in _tools(context) if tool.handler and tool.handler.kind == "agent"]
+
+
+def _tools(context: typer.Context) -> list[Tool]:
     from toolrun.config.layers import Layers
     from toolrun.runtime.toolset import tool_paths
     from toolrun.toolfile.load import load_tools
 
     layers = Layers({name: context.params.get(name) or None for name in ("config", "profile", "tools")})
-    return [tool.name for tool in load_tools(tool_paths(layers)[0])]
+    return load_tools(tool_paths(layers)[0])
 
 
 @_completer

@@ -19,7 +19,7 @@ def mcp() -> None:
 
 
 @app.command()
-@takes(TOOL_FILES, "approve", "yes")
+@takes(TOOL_FILES, "base_url", "model", "api", "approve", "yes")
 def serve(options: CliOptions) -> None:
     """Serve the tools over stdio, through the same checks and handlers.
 

@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(ENDPOINT, PROMPT, TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
+@takes(ENDPOINT, PROMPT, "no_stdin", TOOLS, LIMITS, CONTROL, SESSIONS, OUTPUT)
 def once(
     options: CliOptions,
     prompt: Annotated[
@@ -31,7 +31,7 @@ def once(
         time_limit(options.timeout) as deadline,
         CliSession(options, TerminalFrontend(options.quiet), "once", deadline) as session,
     ):
-        message = read_prompt(prompt, options)
+        message = session.opening(read_prompt(prompt, options))
         if not (message or session.runner.history.unfinished):
             raise UsageError("the prompt is empty", 'give it as an argument, toolrun once "...", or on stdin')
         with session.view(show_answer=not (options.json or options.output_schema)) as view:

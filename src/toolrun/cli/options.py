@@ -9,17 +9,37 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from toolrun.cli.completion import profile_names, session_ids, tool_names
+from toolrun.cli.completion import agent_names, profile_names, session_ids, tool_names
 from toolrun.core.errors import UsageError
 from toolrun.runtime.options import Options
 from toolrun.schema.assignments import split_assignments
 
-ENDPOINT = ("config", "profile", "base_url", "model", "api", "no_stream", "idle_timeout", "local")
-PROMPT = ("system", "attach", "output_schema", "no_stdin")
+ENDPOINT = (
+    "config",
+    "profile",
+    "base_url",
+    "model",
+    "api",
+    "no_stream",
+    "idle_timeout",
+    "local",
+    "temperature",
+    "max_tokens",
+)
+PROMPT = ("agent", "arg", "system", "system_file", "attach", "output_schema")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
 LIMITS = ("max_turns", "timeout", "max_cost", "token_budget", "context_window", "no_compact")
 CONTROL = ("approve", "yes", "fail_on_tool_error")
-SESSIONS = ("continue_", "resume", "approve_call", "no_save", "record", "replay", "strict_replay")
+SESSIONS = (
+    "continue_",
+    "resume",
+    "approve_call",
+    "no_save",
+    "record",
+    "replay",
+    "strict_replay",
+    "replay_results",
+)
 OUTPUT = ("json", "events", "quiet", "verbose")
 # For commands that read tool files and ask no model.
 TOOL_FILES = ("config", "profile", "tools", "only", "bind")
@@ -89,6 +109,22 @@ _FLAGS: dict[str, Any] = {
     "local": Annotated[
         str | None,
         _endpoint("--local", metavar="MODEL", help="Run a GGUF file, a Hugging Face model or `default`."),
+    ],
+    "temperature": Annotated[
+        float | None, _endpoint("--temperature", metavar="T", min=0, max=100, help="Sent as given.")
+    ],
+    "max_tokens": Annotated[
+        int | None, _endpoint("--max-tokens", metavar="N", min=1, help="The longest reply.")
+    ],
+    "agent": Annotated[
+        str | None,
+        _prompt("--agent", metavar="NAME", autocompletion=agent_names, help="Run this agent, or agent file."),
+    ],
+    "arg": Annotated[
+        list[str] | None, _prompt("--arg", metavar="NAME=VALUE", help="An argument of the agent. Repeats.")
+    ],
+    "system_file": Annotated[
+        str | None, _prompt("--system-file", metavar="FILE", help="Read the system prompt from a file.")
     ],
     "system": Annotated[str | None, _prompt("-s", "--system", metavar="TEXT", help="The system prompt.")],
     "attach": Annotated[
@@ -186,6 +222,9 @@ _FLAGS: dict[str, Any] = {
     "strict_replay": Annotated[
         bool, _sessions("--strict-replay", help="Fail if a tool or a result is not the recorded one.")
     ],
+    "replay_results": Annotated[
+        bool, _sessions("--replay-results", help="Take the tools' results from the recording too.")
+    ],
     "json": Annotated[bool, _output("--json", help="Print one JSON document.")],
     "events": Annotated[bool, _output("--events", help="Print one JSON event a line, as it happens.")],
     "quiet": Annotated[bool, _output("-q", "--quiet", help="Show no progress.")],
@@ -234,8 +273,9 @@ def takes(
     return decorate
 
 
-def _options(bind: list[str] | None = None, no_save: bool = False, **values: Any) -> CliOptions:
-    options = CliOptions(bind=split_assignments(bind or ()), save=False if no_save else None, **values)
+def _options(no_save: bool = False, **values: Any) -> CliOptions:
+    values |= {name: split_assignments(values.get(name) or ()) for name in ("bind", "arg")}
+    options = CliOptions(save=False if no_save else None, **values)
     if options.json and options.events:
         raise UsageError("--json and --events cannot go together", "the last event has the fields of --json")
     return options

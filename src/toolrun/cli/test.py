@@ -32,7 +32,7 @@ _ASKING = "Prompt tests"
 @app.command()
 @takes(
     ("config", "base_url", "api", "no_stream", "idle_timeout", "local", "system"),
-    ("tools", "only", "bind", "timeout", "record", "replay", "json", "quiet", "verbose"),
+    ("tools", "only", "bind", "timeout", "record", "replay", "replay_results", "json", "quiet", "verbose"),
 )
 def test(
     options: CliOptions,
@@ -94,6 +94,7 @@ def test(
 
     A test with `args` runs the handler, with no model and without asking for approval.
     A test with `prompt` asks the model what it would call, and runs no handler.
+    An agent's test runs the whole loop, with stand-ins for the tools that have effects.
     """
     rate = _rate(min_pass)
     if not prompts and (tool_count or repeat > 1 or options.record or options.replay):
@@ -113,8 +114,8 @@ def test(
     ):
         toolbox = runtime.open_toolbox()
         cases = _select(toolbox, paths, keyword)
-        offline = [case for case in cases if case.test.prompt is None]
-        asking = [case for case in cases if case.test.prompt is not None] if prompts else []
+        offline = [case for case in cases if not case.needs_model]
+        asking = [case for case in cases if case.needs_model] if prompts else []
         tested_models = _tested_models(runtime, toolbox, profiles, models, tool_count) if asking else []
         meter = runtime.enter_context(
             Meter(len(offline) + len(asking) * len(tested_models) * repeat, options.quiet)
@@ -126,7 +127,7 @@ def test(
                 meter.log(f"warning: {notice}")
 
         # A recording is a sequence, so its requests have to come in one order.
-        tester = Tester(toolbox, runtime.run, 1 if options.record or options.replay else jobs, progress)
+        tester = Tester(toolbox, runtime, 1 if options.record or options.replay else jobs, progress)
         verdicts = tester.run_handlers(offline)
         verdicts += tester.ask_models(asking, tested_models, repeat, runtime.run_options())
     report = TestReport(verdicts, rate, skipped=len(cases) - len(offline) - len(asking))
@@ -184,7 +185,7 @@ def _tested_models(
         model = connector.connect(layers_for(replace(options, profile=profile or None, model=name or None)))
         model.adapter(toolbox, "auto").specs()
         label = " ".join(filter(None, [profile, name])) or model.settings.model
-        tested_models += [ModelUnderTest(label, model, count) for count in counts]
+        tested_models += [ModelUnderTest(label, model, count, bool(profile or name)) for count in counts]
     return tested_models
 
 

@@ -20,10 +20,11 @@ from toolrun.yamlfile.keys import (
     DOLLARS,
     FLAG,
     MAPPING,
+    NOT_NEGATIVE,
     SECONDS,
     TEXT,
     TEXT_BY_NAME,
-    TEXTS,
+    TEXT_LIST,
     Key,
     Keys,
     Kind,
@@ -145,18 +146,18 @@ def _variable_name(name: str, place: Place) -> str:
     return name
 
 
-def _list(value: Any, place: Place) -> list[str]:
-    texts = TEXTS.convert(value, place)
-    return [texts] if isinstance(texts, str) else list(texts)
-
-
 def _native(value: Any, place: Place) -> list[str]:
-    return [_one_of(NATIVE, word, place.at(index)) for index, word in enumerate(_list(value, place))]
+    return [
+        _one_of(NATIVE, word, place.at(index)) for index, word in enumerate(TEXT_LIST.convert(value, place))
+    ]
 
 
 def _paths(value: Any, place: Place) -> list[str]:
     folder = os.path.dirname(os.path.abspath(place.file.path))
-    return [os.path.normpath(os.path.join(folder, os.path.expanduser(path))) for path in _list(value, place)]
+    return [
+        os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+        for path in TEXT_LIST.convert(value, place)
+    ]
 
 
 def _prices(value: Any, place: Place) -> JsonObject:
@@ -194,7 +195,7 @@ _KINDS = {
     "context_window": COUNT,
     "compact": FLAG,
     "max_tokens": COUNT,
-    "temperature": _number("a number, 0 or more", lambda number: number >= 0),
+    "temperature": NOT_NEGATIVE,
     "reasoning_effort": TEXT,
     "save": FLAG,
     "profile": TEXT,

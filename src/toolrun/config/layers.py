@@ -27,14 +27,18 @@ class Layer(NamedTuple):
 
 
 class Layers:
-    """`flags` holds what the command line gave, and `restored` what a session or a recording did."""
+    """One run's settings: from its flags, a session, an agent's file, variables and the configuration."""
 
     def __init__(
-        self, flags: JsonObject, restored: Layer | None = None, environ: Mapping[str, str] = os.environ
+        self,
+        flags: JsonObject,
+        restored: Layer | None = None,
+        environ: Mapping[str, str] = os.environ,
+        agent: Layer | None = None,
     ) -> None:
-        self.environ = environ
+        self.environ, self.restored = environ, restored
         given = {name: value for name, value in flags.items() if value is not None}
-        chosen = [Layer(_FLAGS, given), *([restored] if restored else [])]
+        chosen = [Layer(_FLAGS, given), *filter(None, [restored, agent])]
         self.layers = chosen
         self.config = file.load(self.get("config") or environ.get("TOOLRUN_CONFIG"))
         named = self.get("profile")
@@ -48,6 +52,10 @@ class Layers:
     @property
     def flags(self) -> JsonObject:
         return next(layer.values for layer in self.layers if layer.source == _FLAGS)
+
+    def is_chosen(self, name: str) -> bool:
+        """Whether the user gave this setting for this very conversation, and so over any agent's file."""
+        return name in self.flags or bool(self.restored and name in self.restored.values)
 
     def override(self, source: str, values: JsonObject) -> None:
         self.layers.insert(0, Layer(source, values))

@@ -34,11 +34,15 @@ class Cancel:
         if reason := self.reason:
             raise Stopped(reason.message, reason.exit_code, reason.hint) from None
 
-    def sleep(self, seconds: float) -> None:
-        """Raises Stopped as soon as it is set."""
+    def wait(self, seconds: float) -> bool:
+        """Whether it is set within that time."""
         woken = threading.Event()
         with self.calling(woken.set):
-            woken.wait(seconds)
+            return woken.wait(seconds)
+
+    def sleep(self, seconds: float) -> None:
+        """Raises Stopped as soon as it is set."""
+        self.wait(seconds)
         self.check()
 
     @contextmanager

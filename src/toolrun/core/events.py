@@ -12,6 +12,7 @@ may come at any point, and Finished is always last.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -48,21 +49,24 @@ class Notice(_Text):
 
 
 @dataclass(frozen=True)
-class _Call(Event):
+class CallEvent(Event):
+    """An event of one call."""
+
     id: str
     name: str
 
 
 @dataclass(frozen=True)
-class CallStarted(_Call):
+class CallStarted(CallEvent):
     """The model begins a call."""
 
     freeform: bool = False  # its deltas are plain text, not JSON
     builtin: bool = False  # the provider runs it
+    language: str = ""  # of the program in its argument `code`
 
 
 @dataclass(frozen=True)
-class _CallText(_Call):
+class _CallText(CallEvent):
     text: str
 
 
@@ -71,13 +75,13 @@ class CallDelta(_CallText):
 
 
 @dataclass(frozen=True)
-class CallReady(_Call):
+class CallReady(CallEvent):
     """The arguments are whole and have passed their checks."""
 
     arguments: JsonObject
 
 
-class CallRunning(_Call):
+class CallRunning(CallEvent):
     """The call has any approval that it needs, and its handler starts."""
 
 
@@ -86,7 +90,7 @@ class CallOutput(_CallText):
 
 
 @dataclass(frozen=True)
-class CallResult(_Call):
+class CallResult(CallEvent):
     """A call is over."""
 
     arguments: Any  # the raw text when it is not JSON
@@ -141,3 +145,6 @@ class Finished(Event):
     usage: Usage = Usage()  # noqa: RUF009 (it is immutable)
     session: str | None = None
     failure: ToolrunError | Stopped | None = field(default=None, compare=False, repr=False)
+
+
+Listener = Callable[[Event], None]

@@ -1,8 +1,25 @@
-"""Writing a file so that it is whole or absent, however the writing ends."""
+"""Reading a text file, and writing any file so that it is whole or absent, however the writing ends."""
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+
+from toolrun.core.errors import UsageError
+from toolrun.core.limits import MAX_INPUT_BYTES, MB
+
+
+def read_text(path: str) -> str:
+    """Raises UsageError."""
+    try:
+        with open(os.path.expanduser(path), encoding="utf-8-sig") as file:
+            text = file.read(MAX_INPUT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    if len(text) > MAX_INPUT_BYTES:
+        raise UsageError(f"{path} is larger than the limit of {MAX_INPUT_BYTES // MB} MB")
+    return text
 
 
 def create(path: str, data: bytes, mode: int = 0o666) -> None:

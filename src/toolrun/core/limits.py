@@ -8,4 +8,5 @@ MAX_REPLY_BYTES = 64 * MB  # what one reply says, and one line of its stream
 MAX_INPUT_BYTES = 32 * MB  # one call's arguments, piped stdin, one attachment
 MAX_KEPT_BYTES = 64 * MB  # of one result that was cut; and of all that are kept in memory
 
+MAX_AGENT_DEPTH = 8
 MAX_CHECK_SECONDS = 2  # of processor time, to check one call against its schema, patterns or grammar

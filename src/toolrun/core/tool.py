@@ -22,6 +22,8 @@ class KindSettings:
     urls: Sequence[str] = ()  # that it connects to
     headers = _EMPTY  # that it sends there
     has_process = True  # on this machine, with an environment
+    calls: Sequence[str] | None = None  # globs of the tools that it may call, if it is a kind that does
+    language = ""  # of the program that a model writes as the argument `code`
 
     def code_files(self, spec: "HandlerSpec") -> Iterable[str]:
         """The files of code that the handler names. They need not exist."""
@@ -29,6 +31,10 @@ class KindSettings:
 
     def for_preview(self) -> "KindSettings":
         return self
+
+    def describe(self, description: str, callees: Sequence["Tool"]) -> str:
+        """The tool's description, once it is known which tools it may call."""
+        return description
 
 
 class Allow(NamedTuple):
@@ -80,7 +86,7 @@ class Namespace(NamedTuple):
 
 
 class ToolTest(NamedTuple):
-    """One entry of `tests:`. It has either `args` or `prompt`."""
+    """One entry of `tests:`. It has either `args` or `prompt`; an agent's may have both."""
 
     line: int
     expect: JsonObject
@@ -88,6 +94,7 @@ class ToolTest(NamedTuple):
     prompt: str | None = None
     cwd: str | None = None  # absolute
     env: Mapping[str, str] = _EMPTY
+    given: Mapping[str, str] = _EMPTY  # by a tool's name or a glob, the result that stands in for running it
 
 
 class Tool(NamedTuple):

@@ -66,4 +66,5 @@ class HandlerKind(NamedTuple):
     handler: Callable[[Host], Handler]  # called once, when a tool first needs it
     exclusive: Mapping[str, str] = {}  # keys that no other kind may have, each with the reason
     runs_code: bool = False  # its source is a program, and a `preview` can be written in the same form
+    tool_defaults: JsonObject | None = None  # set for a kind that `type:` chooses, with no `handler:` block
     lists_members: str = ""  # if it stands for a namespace, what to tell someone who gives it to one tool

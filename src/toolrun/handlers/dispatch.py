@@ -76,6 +76,8 @@ class Handlers:
     def require_variables(self, tools: Iterable[Tool]) -> None:
         """Raise UsageError for a `${NAME}` that has no value."""
         for tool in tools:
+            if tool.handler and tool.handler.settings.calls is not None:
+                self._handler(tool.handler.kind)  # which says if its extra is not installed
             if tool.handler and tool.handler.env:
                 own_variables(tool, tool.handler, self._host.secrets)
 

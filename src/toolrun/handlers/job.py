@@ -2,13 +2,12 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from toolrun.core import attachments
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import HandlerFailed, UsageError
-from toolrun.core.events import Event
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.core.messages import Attachment, JsonObject, Reason, Result
 from toolrun.core.secrets import Secrets
@@ -28,11 +27,14 @@ class Caller(Protocol):
     def new_spool(self) -> Spool | None:
         """A place for output that is too long for the result, if anybody could read it there."""
 
-    def emit(self, event: Event) -> None:
-        """Pass on an event of the work that the call has started."""
+    def converse(self) -> str:
+        """Run the call's agent in a conversation of its own, and give its answer. Raises HandlerFailed."""
 
-    def call(self, name: str, arguments: JsonObject) -> Result:
-        """Call another tool, through the same checks and approval as any call."""
+    def callees(self) -> list[Tool]:
+        """The tools that this one may call."""
+
+    def call(self, calls: Sequence[tuple[str, JsonObject]]) -> list[Result]:
+        """Call other tools by name, as if one reply of a model did. Raises HandlerFailed if it is stopped."""
 
 
 class Job:

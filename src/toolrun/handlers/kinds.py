@@ -8,6 +8,8 @@ _MODULES = (
     "shell",
     "python",
     "mcp",
+    "agent",
+    "code",
 )
 
 KINDS: dict[str, HandlerKind] = {

@@ -34,6 +34,7 @@ LOAD_RULES = {
     "unknown-type": "A tool's type is neither toolrun's nor a provider's.",
     "bad-name": "A tool's name has characters that providers refuse.",
     "duplicate-name": "Two tools have one name.",
+    "cycle": "An agent or a script could call itself.",
     "no-handler": "A tool has nothing to run.",
     "root-schema": "The parameters are not an object schema with properties.",
     "config": "The file given with `--config` has a setting that cannot work.",

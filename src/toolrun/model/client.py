@@ -38,6 +38,7 @@ class ModelClient:
     """The maker of the requests that one prompt leads to.
 
     `choice` is the prompt's tool choice, and `parallel` whether a reply may hold several calls.
+    `system` takes the place of the model's configured system prompt.
     """
 
     def __init__(
@@ -47,11 +48,13 @@ class ModelClient:
         history: HistoryView,
         run: RunContext,
         *,
+        system: str | None = None,
         choice: str = "auto",
         parallel: bool = True,
         output_schema: OutputSchema | None = None,
     ) -> None:
-        self._model, self._settings, self._toolbox = model, model.settings, toolbox
+        self._model, self._toolbox = model, toolbox
+        self._settings = model.settings if system is None else model.settings._replace(system=system)
         self._history, self._run, self._mask = history, run, toolbox.secrets.mask
         self._choice, self._parallel, self._output_schema = choice, parallel, output_schema
         self._omissions = model.omissions(history)
@@ -90,9 +93,9 @@ class ModelClient:
     def wrote(self, message: Message) -> bool:
         return self._body.is_own(message)
 
-    def recorded_result(self, call_id: str) -> Result | None:
+    def recorded_refusal(self, call_id: str) -> Result | None:
         """In a replay, the result of a call of the latest reply that is not to run."""
-        return self._model.replay.result(self._run.call_id, call_id) if self._model.replay else None
+        return self._model.replay.refusal(self._run.call_id, call_id) if self._model.replay else None
 
     def _send(self, attempts: _Attempts) -> Generator[Event, None, Reply]:
         self._run.cancel.check()

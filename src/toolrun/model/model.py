@@ -1,8 +1,8 @@
 """A model at its endpoint."""
 
 import threading
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Hashable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from toolrun.config.settings import Settings
@@ -37,6 +37,7 @@ class Model:
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None
         self._omissions: WeakKeyDictionary[HistoryView, Omissions] = WeakKeyDictionary()
+        self._variants: dict[Hashable, Model] = {}
         self._lock = threading.Lock()
 
     def adapter(self, toolbox: Toolbox, choice: str) -> ToolAdapter:
@@ -48,6 +49,18 @@ class Model:
         ):
             adapter = self._adapter = ToolAdapter(toolbox, self.wire, self.features, choice)
         return adapter
+
+    def variant(self, changes: Mapping[str, Any]) -> "Model":
+        """The model that these settings give at the same endpoint."""
+        settings = self.settings._replace(**changes)
+        if settings == self.settings:
+            return self
+        if settings.model != self.settings.model and any((settings.prices or {}).values()):
+            settings = settings._replace(prices=None)
+        with self._lock:
+            if (key := tuple(sorted(changes.items()))) not in self._variants:
+                self._variants[key] = Model(settings, self.transport, self.key_hint, self.replay)
+            return self._variants[key]
 
     def priced(self, usage: Usage) -> Usage:
         """With its cost: by the profile's prices, else as the server has it, else by the published ones."""

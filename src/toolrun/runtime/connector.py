@@ -57,14 +57,15 @@ class Connector:
         self._lock = threading.Lock()  # a renewed key needs new connections, on any thread
         options.refuse_together("local", "base_url")
         options.refuse_together("record", "replay")
-        if options.strict_replay and not options.replay:
-            raise UsageError(f"{option('strict_replay')} needs {option('replay', 'FILE')}")
+        for name in ("strict_replay", "replay_results"):
+            if getattr(options, name) and not options.replay:
+                raise UsageError(f"{option(name)} needs {option('replay', 'FILE')}")
         if options.record or options.replay:
             from toolrun.model.recording import recorder, replay
 
             if options.replay:
                 warn = None if options.strict_replay else frontend.warn
-                self.replay = replay.Replay(options.replay, secrets, warn)
+                self.replay = replay.Replay(options.replay, secrets, warn, options.replay_results)
             elif options.record:
                 self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
 

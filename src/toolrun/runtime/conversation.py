@@ -6,14 +6,18 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any, Self
 
+from toolrun.agent.runner import Runner
 from toolrun.agent.session import Session, SessionInfo, find, latest
+from toolrun.agent.task import Task
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import Message
 from toolrun.core.spelling import option
+from toolrun.runtime.agents import find_agent, with_agent
 from toolrun.runtime.frontend import Frontend
 from toolrun.runtime.options import Options
 from toolrun.runtime.resuming import resumed_layers, settings_to_keep
 from toolrun.runtime.runtime import Runtime
+from toolrun.tools.toolbox import Toolbox
 
 
 class Conversation:
@@ -44,8 +48,11 @@ class Conversation:
             self.runtime.run.approvals.call_ids.update(options.approve_call or ())
             self.runner = self.runtime.open_runner()
             self.runner.history = self.session.history
-            toolbox = self.runner.toolbox
-            toolbox.handlers.warm(tool for tool in toolbox.tools.values() if tool.name in toolbox.allowed)
+            self.task: Task | None = None
+            self._has_new_arguments = bool(options.arg)
+            self._take_task(self.runner.toolbox)
+            if not options.replay_results:
+                self.runner.toolbox.handlers.warm(self.runner.toolbox.reachable.values())
             self._opened = stack.pop_all()
 
     def __enter__(self) -> Self:
@@ -54,28 +61,44 @@ class Conversation:
     def __exit__(self, *exception: Any) -> None:
         self._opened.__exit__(*exception)
 
+    def has_opening(self) -> bool:
+        """Whether an agent's own prompt is ready to be sent."""
+        return bool(self.task and self._is_opening() and self.task.prompt())
+
+    def opening(self, prompt: Message | None) -> Message | None:
+        """What to send for the user's prompt: at the start, an agent's own goes before it."""
+        return self.task.prompt(prompt) if self.task and self._is_opening() else prompt
+
     def prepare(self, prompt: Message | None) -> None:
         """Get ready to run a prompt, or to go on without one. Raises UsageError if that would not be safe."""
         if held := self.runner.history.held_calls:
             self._check_held_calls(", ".join(dict.fromkeys(call.name for call in held)), prompt)
-        self.session.settings = settings_to_keep(self.runtime.layers, self.runner)
+        self.session.settings = settings_to_keep(self.runtime.layers, self.runner, self.runtime.agent)
+        self._has_new_arguments = False
 
     def reconfigure(self, options: Options) -> None:
         """Switch to another profile, model or system prompt. If that fails, nothing changes."""
         layers = resumed_layers(self._kept, options)
+        if agent := self.runtime.agent:
+            layers = with_agent(layers, agent)
         self.runner.change(model=self.runtime.connector.connect(layers))
         self.runtime.options, self.runtime.layers = options, layers
         configured = self.runtime.run_options()
-        self.runner.options = self.runner.options._replace(
-            context_window=configured.context_window, compact=configured.compact
-        )
+        if self.task:
+            configured = self.runtime.assign(self.runner, self.task).options
+        changes = {name: getattr(configured, name) for name in ("context_window", "compact", "system")}
+        self.runner.options = self.runner.options._replace(**changes)
 
     def reload_tools(self) -> None:
         """Read the tool files again, with fresh workers. If that fails, the old tools stay."""
-        unused = new = self.runtime.open_toolbox(for_model=True)
+        agent = self.runtime.agent
+        unused = new = self.runtime.open_toolbox(for_model=True, needed=agent and agent.name)
         try:
             old = self.runner.toolbox
-            self.runner.change(toolbox=new)
+            if agent:
+                self._take_task(new)
+            else:
+                self.runner.change(toolbox=new)
             unused = old
         finally:
             unused.handlers.close()
@@ -85,6 +108,26 @@ class Conversation:
         self.session = Session(self._command, self._frontend.warn)
         self.session.saving = self.runtime.layers.get("save", True)
         self.runner.history = self.session.history
+
+    def _take_task(self, toolbox: Toolbox) -> None:
+        """Make the runner the chosen agent's, if there is one."""
+        if not self.runtime.agent:
+            return
+        layers = self.runtime.layers
+        agent = find_agent(layers, list(toolbox.loaded.values()))
+        try:
+            task = Task.checked(agent, layers.get("arg", {}), toolbox)
+        except UsageError as error:
+            raise UsageError(error.message, f"give each as {option('arg', 'NAME=VALUE')}") from None
+        assigned = self.runtime.assign(Runner(self.runner.model, toolbox, self.runner.options), task)
+        # Like every approval, an agent's is not restored with a session.
+        options = assigned.options if self.runtime.options.agent else assigned.options._replace(rules=())
+        self.runner.change(toolbox=assigned.toolbox, options=options)
+        self.task = task
+
+    def _is_opening(self) -> bool:
+        history = self.runner.history
+        return not history.messages or (self._has_new_arguments and not history.unfinished)
 
     def _check_approved_calls(self, ids: Iterable[str]) -> None:
         held = {call.id: call.name for call in self.session.history.held_calls}

@@ -1,12 +1,14 @@
 """Where the options stand among the other sources of settings."""
 
 from toolrun.config.layers import Layer, Layers
+from toolrun.core.files import read_text
 from toolrun.runtime.options import Options
 
 
 def layers_for(options: Options, restored: Layer | None = None) -> Layers:
     """The options, over what a session has restored, the environment and the configuration file."""
     options.refuse_together("no_tools", "tools")
+    options.refuse_together("system", "system_file")
     flags = {
         "config": options.config,
         "profile": options.profile,
@@ -16,7 +18,11 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
         "local": options.local,
         "stream": False if options.no_stream else None,
         "idle_timeout": options.idle_timeout,
-        "system": options.system,
+        "temperature": options.temperature,
+        "max_tokens": options.max_tokens,
+        "agent": options.agent,
+        "arg": options.arg or None,
+        "system": read_text(options.system_file) if options.system_file else options.system,
         "tools": [] if options.no_tools else options.tools or None,
         "only": options.only or None,
         "bind": options.bind or None,

@@ -21,8 +21,13 @@ class Options:
     no_stream: bool = False
     idle_timeout: float | None = None
     local: str | None = None
+    temperature: float | None = None
+    max_tokens: int | None = None
 
+    agent: str | None = None  # a name, or a file
+    arg: Mapping[str, Any] | None = None
     system: str | None = None
+    system_file: str | None = None
     attach: Sequence[str] | None = None
     output_schema: str | JsonObject | None = None  # a file, or the schema itself
 
@@ -50,6 +55,7 @@ class Options:
     record: str | None = None
     replay: str | None = None
     strict_replay: bool = False
+    replay_results: bool = False
     verbose: bool = False
 
     discover_tools: bool = True  # whether ./tools.d counts when no tools are named

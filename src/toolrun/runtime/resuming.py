@@ -9,6 +9,7 @@ from toolrun.core import urls
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
+from toolrun.core.tool import Tool
 from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import tool_paths
@@ -16,7 +17,7 @@ from toolrun.runtime.toolset import tool_paths
 _ENDPOINT = {"profile", "base_url", "api", "model", "local"}
 
 
-def settings_to_keep(layers: Layers, runner: Runner) -> JsonObject:
+def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> JsonObject:
     """They hold no key: that is looked up again."""
     settings, toolbox = runner.model.settings, runner.toolbox
     paths, named = tool_paths(layers)
@@ -28,9 +29,11 @@ def settings_to_keep(layers: Layers, runner: Runner) -> JsonObject:
         "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
         "api": settings.api,
         "model": settings.model,
-        "system": settings.system,
+        "agent": agent and agent.name,
+        "arg": layers.get("arg"),
+        "system": settings.system if runner.options.system is None else None,
         "tools": [os.path.abspath(path) for path in paths] if paths or named else None,
-        "tools_named": named and layers.get("tools_named", True) if paths else None,
+        "tools_named": named if paths else None,
         "only": toolbox.only,
         "bind": layers.merged("bind") or None,
     }
@@ -61,6 +64,8 @@ def _outdated(kept: JsonObject, options: Options) -> set[str]:
         # A vendor's host has an API of its own, which says nothing about any other host.
         ends = (kept.get("base_url", ""), urls.checked(options.base_url, option("base_url")))
         names |= {"api"} if any(map(vendor_of, ends)) else set()
+    if options.agent and os.path.splitext(os.path.basename(options.agent))[0] != kept.get("agent"):
+        names |= {"arg", "system"}
     if options.tools:
         names.add("tools_named")
     if not os.path.exists(kept.get("config", "")) and "profile" not in kept.keys() - names:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 import time
 from contextlib import ExitStack
 from functools import cached_property
@@ -9,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from toolrun.config.layers import Layers
 from toolrun.config.settings import key_variables
+from toolrun.core.errors import UsageError
+from toolrun.core.rules import Rule, parse_rule
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
@@ -18,13 +21,16 @@ from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
-from toolrun.tools.rules import Rule, parse_rule
 from toolrun.tools.run import Limits, RunContext
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
+    from toolrun.agent.delegation import Delegator
     from toolrun.agent.options import RunOptions
     from toolrun.agent.runner import Runner
+    from toolrun.agent.task import Task
+    from toolrun.handlers.agent import AgentSettings
+    from toolrun.model.model import Model
     from toolrun.runtime.connector import Connector
 
 
@@ -46,6 +52,10 @@ class Runtime(ExitStack):
             Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval),
             Limits(max_cost=self.layers.get("max_cost"), token_budget=self.layers.get("token_budget")),
         )
+        self.run.delegate = lambda: self._delegator
+        self.agent: Tool | None = None  # the one that the option `agent` names, once a runner is open
+        self._models: dict[str | None, Model] = {}  # for nested agents, by profile
+        self._connecting = threading.Lock()
 
     def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> Any:
         if isinstance(error, KeyboardInterrupt):
@@ -67,17 +77,59 @@ class Runtime(ExitStack):
         return self._toolbox(read_tools(self.layers, self.frontend, for_model=for_model), needed)
 
     def open_runner(self) -> "Runner":
-        """A runner with an empty history, once everything that it needs has been checked."""
+        """A runner with an empty history, once everything that it needs has been checked.
+
+        Under the option `agent`, it has all the tools until `assign` gives it a task.
+        """
         from toolrun.agent.runner import Runner
 
         run_options = self.run_options()
         # In this order: nothing starts for an untrusted folder, and no server before the keys are known.
         tools = read_tools(self.layers, self.frontend, for_model=True)
+        self._choose_agent(tools)
         model = self.connector.connect(self.layers)
-        runner = Runner(model, self._toolbox(tools, None), run_options)
+        runner = Runner(model, self._toolbox(tools, self.agent and self.agent.name), run_options)
         self.check_approvals(runner.toolbox)
-        runner.check()
+        if not self.agent:
+            runner.check()
         return runner
+
+    def assign(self, runner: "Runner", task: "Task") -> "Runner":
+        """A runner for the user's own use of an agent, with its file under the flags. Raises UsageError."""
+        from toolrun.agent.runner import Runner
+
+        options = task.options(base := self.run_options(), is_named=True)
+        flags = {
+            "choice": self.options.tool_choice,
+            "output_schema": self.options.output_schema,
+            "max_turns": self.options.max_turns,
+            "context_window": self.options.context_window,
+            "system": self.layers.is_chosen("system") or None,
+        }
+        kept = {name: getattr(base, name) for name, given in flags.items() if given is not None}
+        assigned = Runner(runner.model, task.toolbox(runner.toolbox), options._replace(**kept))
+        assigned.check_choice()
+        return assigned
+
+    def model_for(
+        self, agent: "AgentSettings", caller: "Model | None", *, keeps_model: bool = False
+    ) -> "Model":
+        """The model of an agent that something has called: its caller's, with what its file changes."""
+        from toolrun.runtime.agents import SAMPLING
+
+        profile = None if keeps_model or self.layers.get("local") else agent.values.get("profile")
+        if profile or not caller:
+            with self._connecting:
+                if profile not in self._models:
+                    layers = (
+                        Layers({"config": self.layers.config.path, "profile": profile})
+                        if profile
+                        else self.layers
+                    )
+                    self._models[profile] = self.connector.connect(layers)
+            caller = self._models[profile]
+        names = agent.values.keys() & {*SAMPLING, *(() if keeps_model else ["model"])}
+        return caller.variant({name: agent.values[name] for name in names})
 
     def run_options(self) -> "RunOptions":
         from toolrun.agent.options import RunOptions
@@ -99,7 +151,24 @@ class Runtime(ExitStack):
         for rule in self._rules:
             toolbox.require_fit(option("approve"), rule)
 
+    @cached_property
+    def _delegator(self) -> "Delegator":
+        from toolrun.agent.delegation import Delegator
+
+        return Delegator(self.model_for, self.run_options(), self.options.max_turns)
+
+    def _choose_agent(self, tools: list[Tool]) -> None:
+        if self.layers.get("agent"):
+            from toolrun.runtime.agents import find_agent, with_agent
+
+            self.agent = find_agent(self.layers, tools)
+            self.layers = with_agent(self.layers, self.agent)
+        elif self.options.arg:
+            raise UsageError(f"{option('arg')} needs {option('agent')}", f"for a tool, use {option('bind')}")
+
     def _toolbox(self, tools: list[Tool], needed: str | None) -> Toolbox:
+        if self.options.replay_results and (replay := self.connector.replay):
+            tools, self.run.stand_in = replay.without_servers(tools), replay.stand_in
         handlers = Handlers(self.secrets, self.frontend.warn, self.frontend.server_failed)
         self.callback(lambda: handlers.close(self.deadline - time.monotonic()))
         try:

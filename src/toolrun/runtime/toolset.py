@@ -2,11 +2,13 @@
 
 import os
 import shlex
+from collections.abc import Iterable
 
 from toolrun.config.layers import Layers
 from toolrun.config.settings import credential_variables
-from toolrun.core.errors import UsageError
-from toolrun.core.names import may_match_in, unflattened
+from toolrun.core.callees import names_any, reachable, unmatched
+from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.names import unflattened
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
@@ -21,15 +23,29 @@ DEFAULT_TOOLS = "tools.d"
 
 def tool_paths(layers: Layers) -> tuple[list[str], bool]:
     """Where the tools are, and whether somebody named that place."""
-    if (named := layers.get("tools")) is not None:
-        return [os.path.expanduser(path) for path in named], True
-    return [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
+    if (listed := layers.get("tools")) is None:
+        paths, named = [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
+    else:
+        paths, named = [os.path.expanduser(path) for path in listed], layers.get("tools_named", True)
+    if not (file := agent_file(layers)):
+        return paths, named
+    return [
+        *(path for path in paths if named or path in TrustList()),
+        os.path.dirname(file) or os.curdir,
+        file,
+    ], True
+
+
+def agent_file(layers: Layers) -> str | None:
+    """The value of the option `agent`, if it is a path."""
+    agent = layers.get("agent", "")
+    return os.path.expanduser(agent) if "/" in agent or agent.lower().endswith((".yaml", ".yml")) else None
 
 
 def read_tools(layers: Layers, frontend: Frontend, *, for_model: bool) -> list[Tool]:
     """The tools that may be used. Where a model chooses the calls, a folder must be named or trusted."""
     paths, named = tool_paths(layers)
-    if not paths or (named and layers.get("tools_named", True)):
+    if not paths or named:
         return load_tools(paths)
     (folder,), trusted = paths, TrustList()
     if for_model and folder not in trusted and load_files(paths).files:
@@ -49,19 +65,29 @@ def read_tools(layers: Layers, frontend: Frontend, *, for_model: bool) -> list[T
 def build_toolbox(
     layers: Layers, tools: list[Tool], handlers: Handlers, secrets: Secrets, needed: str | None = None
 ) -> Toolbox:
-    """An MCP server is started only if it may have the `needed` tool, or one that is allowed."""
+    """An MCP server is started only if the `needed` tool, or one that is allowed, can lead to it."""
     only = layers.get("only")
     _withhold_credentials(tools, secrets)
     secrets.environ["TOOL_PROTECTED"] = "\n".join(protected_paths(_loaded_unasked(layers), tools))
     wanted = [unflattened(needed), needed] if needed else only
-    tools = [
-        tool for tool in tools if tool.kind != "server" or wanted is None or may_match_in(tool.name, wanted)
-    ]
-    toolbox = Toolbox(handlers.resolve(tools), handlers, secrets, only, layers.merged("bind"))
+    used = reachable((tool for tool in tools if wanted is None or names_any(wanted, tool)), tools)
+    unstarted = [tool for tool in tools if tool.kind == "server" and tool.name not in used]
+    resolved = handlers.resolve([tool for tool in tools if tool.kind != "server" or tool.name in used])
+    if not handlers.lacks_servers:
+        _require_callees(used.values(), resolved + unstarted)
+    toolbox = Toolbox(resolved, handlers, secrets, only, layers.merged("bind"))
     # What a session restores may outlast the tools that it was for. A flag that matches nothing is a slip.
     toolbox.require_matches(option("only"), layers.flags.get("only", ()))
     toolbox.require_parameters(layers.flags.get("bind", ()))
     return toolbox
+
+
+def _require_callees(callers: Iterable[Tool], tools: list[Tool]) -> None:
+    for caller in callers:
+        for name in unmatched(caller, tools):
+            advice = did_you_mean(name, [tool.name for tool in tools])
+            message = f'{caller.location}: {caller.name} names "{name}", which matches no tool{advice}'
+            raise UsageError(message, f"load the file that has it too, with {option('tools')}")
 
 
 def _untrusted(folder: str, trouble: str) -> UsageError:

@@ -131,3 +131,10 @@ def type_of(value: Any) -> str:
 def dotted(where: Where) -> str:
     """A place as people write it: `rows[2].name`."""
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in where).removeprefix(".")
+
+
+def top_level_names(schema: JsonObject) -> set[str]:
+    """The parameters, with any that a combinator or a reference at the root may add."""
+    indirect = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
+    nodes = [node for _, node in walk(schema)] if indirect else [schema]
+    return {name for node in nodes if isinstance(node.get("properties"), dict) for name in node["properties"]}

@@ -15,7 +15,7 @@ from toolrun.toolfile.fileformat import NAME_PATTERN, read_keys
 from toolrun.yamlfile import Place, YamlFile
 from toolrun.yamlfile.keys import MAPPING, TEXT, Keys, mismatch
 
-OWN_TYPES = ("function", "custom", "namespace")
+OWN_TYPES = ("function", "custom", "namespace", *fileformat.OWN_KINDS)
 BUILTIN_TYPES = (
     *("web_search", "web_search_preview", "web_search_premium", "web_fetch", "file_search", "tool_search"),
     *("code_interpreter", "code_execution", "image_generation", "mcp", "mcp_toolset"),
@@ -68,6 +68,8 @@ def _read(raw: Any, place: Place, folder: str, parent: _Parent | None) -> Iterat
         yield _callable(raw, kind, place, folder, parent)
     elif problem := _type_problem(kind, raw, parent):
         place.at("type").refuse(problem, "unknown-type")
+    elif kind in fileformat.OWN_KINDS:
+        yield _of_own_kind(raw, kind, place, folder)
     elif kind == "namespace":
         yield from _namespace(raw, place, folder)
     else:
@@ -84,7 +86,7 @@ def _type_problem(kind: Any, raw: JsonObject, parent: _Parent | None) -> str | N
         return f'{unknown}; did you mean "{near}"?'
     if parent:
         return f"a namespace holds only function and custom tools, not {quoted(kind)}"
-    if kind != "namespace" and "handler" in raw:
+    if kind not in OWN_TYPES and "handler" in raw:
         advice = did_you_mean(kind, OWN_TYPES) or '; for a tool of your own, delete "type"'
         return f"type {quoted(kind)} is taken for a provider's built-in tool, which has no handler{advice}"
     return None
@@ -138,6 +140,25 @@ def _examples(written: object) -> tuple[JsonObject, ...]:
     """Any value loads, as it always has. One that is no mapping is taken as free-text input."""
     items = written if isinstance(written, list) else [written]
     return tuple(each if isinstance(each, dict) else {"input": each} for each in items if each is not None)
+
+
+def _of_own_kind(raw: JsonObject, kind: str, place: Place, folder: str) -> Entry:
+    values = read_keys(raw, fileformat.OWN_KINDS[kind], place)
+    schema = None
+    if "parameters" in values:
+        schema, values["parameters"] = sections.parameters(values, place)
+    values = (KINDS[kind].tool_defaults or {}) | values
+    tool = Tool(
+        name=_name(values, raw, place, None),
+        description=values.get("description", "").strip(),
+        parameters=values["parameters"],
+        handler=sections.own_handler(KINDS[kind], values, place, folder),
+        defer_loading=values.get("defer_loading", False),
+        tests=sections.tests(values.get("tests", []), place.at("tests"), folder, of_agent=kind == "agent"),
+        path=place.file.path,
+        line=place.file.line_of(raw),
+    )
+    return Entry(tool, place, place, raw, schema)
 
 
 def nested_keys(keys: Keys) -> tuple[Keys, Keys]:

@@ -19,6 +19,9 @@ def file_schema() -> JsonObject:
             "function": _callable("function", fileformat.FUNCTION),
             "custom": _callable("custom", fileformat.CUSTOM),
             "namespace": _mapping(fileformat.NAMESPACE, tools={"items": _ref("tool")}),
+            "agent": _mapping(fileformat.OWN_KINDS["agent"], tests={"items": _ref("run_test")}),
+            "code": _mapping(fileformat.OWN_KINDS["code"]),
+            "run_test": _mapping(fileformat.RUN_TEST, expect=_mapping(fileformat.EXPECT_RUN)),
             "builtin": _mapping(fileformat.BUILTIN) | {"additionalProperties": True, "not": _has("handler")},
             "handler": _mapping(fileformat.HANDLER, allow=_mapping(fileformat.ALLOW)),
             "format": _mapping(fileformat.FORMAT, grammar=_mapping(fileformat.GRAMMAR)),
@@ -33,9 +36,10 @@ def _tool() -> JsonObject:
     untyped = {"not": _has("type")}
     custom = {"anyOf": [_typed("custom"), untyped | _has("custom")], "not": _has("input_schema")}
     function = {"anyOf": [_typed("function"), _typed("custom"), untyped]}
-    rest = _branch(
-        function, _ref("function"), _branch(_typed("namespace"), _ref("namespace"), _ref("builtin"))
-    )
+    rest = _ref("builtin")
+    for kind in ("namespace", *fileformat.OWN_KINDS):
+        rest = _branch(_typed(kind), _ref(kind), rest)
+    rest = _branch(function, _ref("function"), rest)
     return {
         "type": "object",
         "properties": {"type": {"type": "string", "examples": [*OWN_TYPES, *BUILTIN_TYPES]}},

@@ -8,6 +8,7 @@ from toolrun.yamlfile import Place
 from toolrun.yamlfile.keys import (
     ANYTHING,
     COUNT,
+    DOLLARS,
     FLAG,
     FLAG_OR_TEXT,
     LIST,
@@ -16,6 +17,7 @@ from toolrun.yamlfile.keys import (
     SECONDS,
     TEXT,
     TEXT_BY_NAME,
+    TEXT_LIST,
     TEXTS,
     Key,
     Keys,
@@ -25,10 +27,13 @@ from toolrun.yamlfile.keys import (
 )
 
 NAME_PATTERN = "[A-Za-z0-9_-]+"
+BLOCK_KINDS = {name: kind for name, kind in KINDS.items() if kind.tool_defaults is None}  # under `handler:`
 
 
 _NAMED: Keys = {
-    "type": Key(TEXT, "function (the default), custom, namespace, or a provider's built-in tool."),
+    "type": Key(
+        TEXT, "function (the default), custom, namespace, agent, code, or a provider's built-in tool."
+    ),
     "name": Key(TEXT, "Letters, digits, _ and -. Default: the file's name."),
     "description": Key(TEXT, "What it does and when to use it, for the model.", nullable=True),
     "defer_loading": Key(FLAG, "Keep it out of the prompt until the model searches for it.", nullable=True),
@@ -57,6 +62,12 @@ CUSTOM: Keys = {
     "tests": _TESTS,
     **IGNORED,
 }
+# For each `type` that is a kind of handler, whose keys stand at the top level.
+OWN_KINDS: dict[str, Keys] = {
+    name: {key: each for key, each in _NAMED.items() if key != "handler"} | {**kind.keys, "tests": _TESTS}
+    for name, kind in KINDS.items()
+    if name not in BLOCK_KINDS
+}
 NAMESPACE: Keys = {**_NAMED, "tools": Key(LIST, "The members: function and custom tools.")}
 # A built-in tool is sent as written, whatever its keys. These are the ones that toolrun fills in.
 BUILTIN: Keys = {
@@ -73,7 +84,7 @@ FORMAT: Keys = {
     "grammar": Key(MAPPING, "Where Chat Completions puts `syntax` and `definition`."),
 }
 HANDLER: Keys = {
-    **{name: key for kind in KINDS.values() for name, key in kind.keys.items()},
+    **{name: key for kind in BLOCK_KINDS.values() for name, key in kind.keys.items()},
     "timeout": Key(SECONDS, "Seconds before the call is killed. Default: 120."),
     "max_output": Key(COUNT, "A longer result is cut to this many characters. Default: 50000."),
     "env": Key(TEXT_BY_NAME, "Variables to set. ${NAME} takes a value from toolrun's environment."),
@@ -86,8 +97,8 @@ HANDLER: Keys = {
     "allow": Key(MAPPING, "Confine the handler to these rights. {} is the tightest."),
 }
 ALLOW: Keys = {
-    "read": Key(TEXTS, "Paths in the home folder that it may read."),
-    "write": Key(TEXTS, "Paths that it may change. . is its working folder."),
+    "read": Key(TEXT_LIST, "Paths in the home folder that it may read."),
+    "write": Key(TEXT_LIST, "Paths that it may change. . is its working folder."),
     "network": Key(FLAG, "Whether it may connect anywhere."),
 }
 TEST: Keys = {
@@ -102,6 +113,20 @@ EXPECT_RESULT: Keys = {
     "equals": Key(RESULT, "The whole result."),
     "matches": Key(TEXT, "A regular expression to search the result for."),
     "error": Key(FLAG_OR_TEXT, "The call fails; as text, with an error that holds it."),
+}
+RUN_TEST: Keys = {
+    "args": Key(MAPPING, "The agent's arguments."),
+    "prompt": Key(TEXT, "Added after its own prompt."),
+    "given": Key(MAPPING, "By tool, the result that stands in for running it."),
+    "expect": Key(MAPPING, "What must hold. Default: the run ends in an answer."),
+}
+EXPECT_RUN: Keys = {
+    **EXPECT_RESULT,
+    "json": Key(ANYTHING, "A subset of the answer."),
+    "calls": Key(TEXT_LIST, "These tools are called in this order, perhaps among others."),
+    "not_called": Key(TEXT_LIST, "None of these is called."),
+    "max_turns": Key(COUNT, "The most replies that the run may take."),
+    "max_cost": Key(DOLLARS, "The most that the run may cost."),
 }
 EXPECT_CALL: Keys = {
     "args": Key(MAPPING, "A subset of the arguments that the model gives."),
@@ -119,6 +144,8 @@ _HOMES: tuple[tuple[Keys | tuple[str, ...], str], ...] = (
     (("format",), 'in a tool with "type: custom"'),
     (("tools",), 'in a "type: namespace"; a file of several tools is a plain list'),
     (FUNCTION, "at the top level of a function tool"),
+    (("system", "system_file", "approve", "max_turns", "token_budget"), 'in a tool with "type: agent"'),
+    (("base_url", "api_key_env"), "in each user's own configuration"),
 )
 _SYNONYMS = {
     **dict.fromkeys(("command", "cmd", "run", "script", "bash", "sh", "exec"), "shell"),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from toolrun import yamlfile
+from toolrun.core.callees import cycle_through, patterns_of
 from toolrun.core.diagnostics import Diagnostic, FileFaults, in_order
 from toolrun.core.errors import UsageError
 from toolrun.core.names import flattened
@@ -37,6 +38,7 @@ def load_files(paths: Sequence[str]) -> Loaded:
         loaded.files.append(file)
         loaded.entries.extend(read_entries(file, os.path.dirname(real_path)))
     _refuse_duplicates(loaded.entries)
+    _refuse_cycles(loaded.entries)
     loaded.faults.extend(fault for file in loaded.files for fault in file.diagnostics)
     return loaded
 
@@ -54,6 +56,14 @@ def _refuse_duplicates(entries: list[Entry]) -> None:
             )
             message = f'"{tool.name}" {clash} at {other.location}; rename one'
             entry.body.at("name").refuse(message, "duplicate-name")
+
+
+def _refuse_cycles(entries: list[Entry]) -> None:
+    callers = [entry for entry in entries if patterns_of(entry.tool)]
+    for entry in callers:
+        if way := cycle_through(entry.tool, [each.tool for each in callers]):
+            message = f'this could call itself without end: {" -> ".join(way)}; take one out of its "tools"'
+            entry.place.at("tools").refuse(message, "cycle")
 
 
 class _Finder:

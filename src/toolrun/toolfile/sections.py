@@ -1,19 +1,18 @@
 """Reading the parts of a tool: `parameters`, `format`, `handler` and `tests`."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
+from toolrun.core.placeholders import as_text
 from toolrun.core.tool import NO_PARAMETERS, Allow, Grammar, HandlerSpec, ToolTest
-from toolrun.handlers.base import BadSetting
-from toolrun.handlers.kinds import KINDS
+from toolrun.handlers.base import BadSetting, HandlerKind
 from toolrun.toolfile import fileformat
-from toolrun.toolfile.fileformat import read_keys
+from toolrun.toolfile.fileformat import BLOCK_KINDS, read_keys
 from toolrun.yamlfile import Place
-from toolrun.yamlfile.keys import LIST, MAPPING, mismatch
+from toolrun.yamlfile.keys import LIST, MAPPING, RESULT, mismatch
 
 # Keywords that describe the root's properties by other means than `properties`.
 _COMPOSING = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
@@ -95,7 +94,7 @@ def grammar(raw: JsonObject, place: Place) -> Grammar | None:
 def defaults(raw: JsonObject, place: Place) -> JsonObject:
     """A namespace's `handler`, when it only gives settings to the members."""
     values = _handler_keys(raw, place)
-    for key in values.keys() & {*KINDS, "headers", "preview"}:
+    for key in values.keys() & {*BLOCK_KINDS, "headers", "preview"}:
         place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
     return values
 
@@ -104,12 +103,12 @@ def handler(
     raw: JsonObject, inherited: JsonObject, place: Place, folder: str, *, for_namespace: bool
 ) -> HandlerSpec | None:
     values = _handler_keys(raw, place)
-    chosen = [key for key in raw if key in KINDS]
+    chosen = [key for key in raw if key in BLOCK_KINDS]
     if not chosen:
         if raw.keys() <= fileformat.HANDLER.keys():  # otherwise a misspelt key has been reported
             place.refuse('this handler has nothing to run; add "shell:" or "python:"', "no-handler")
         return None
-    if (kind := KINDS[chosen[0]]).name not in values:
+    if (kind := BLOCK_KINDS[chosen[0]]).name not in values:
         return None
     merged = _inherit(inherited, values) if inherited else values
     try:
@@ -119,25 +118,29 @@ def handler(
         place.at(fault.key).refuse(str(fault), "bad-value")
         return None
     source = values[kind.name] if isinstance(values[kind.name], str) else ""
-    common = {key: value for key, value in _converted(merged, folder).items() if key in HandlerSpec._fields}
-    return HandlerSpec(kind.name, source, folder, settings, **common)
+    return HandlerSpec(kind.name, source, folder, settings, **_common(merged, folder))
+
+
+def own_handler(kind: HandlerKind, values: JsonObject, place: Place, folder: str) -> HandlerSpec | None:
+    """The handler of a tool whose `type` is its kind."""
+    try:
+        return HandlerSpec(kind.name, "", folder, kind.settings(values), **_common(dict(values), folder))
+    except BadSetting as fault:
+        place.at(fault.key).refuse(str(fault), "bad-value")
+        return None
 
 
 def _handler_keys(raw: JsonObject, place: Place) -> JsonObject:
     values = read_keys(raw, fileformat.HANDLER, place)
     if "allow" in values:
         rights = read_keys(values["allow"], fileformat.ALLOW, place.at("allow"))
-        read, write = (rights.get(key, ()) for key in ("read", "write"))
-        values["allow"] = Allow(_as_tuple(read), _as_tuple(write), rights.get("network", False))
+        read, write = (tuple(rights.get(key, ())) for key in ("read", "write"))
+        values["allow"] = Allow(read, write, rights.get("network", False))
     return values
 
 
-def _as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
-    return (texts,) if isinstance(texts, str) else tuple(texts)
-
-
 def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) -> None:
-    kind = KINDS[chosen[0]]
+    kind = BLOCK_KINDS[chosen[0]]
     if chosen[1:]:
         message = f'a handler runs one thing, but this has "{kind.name}" and "{chosen[1]}"; keep one'
         raise BadSetting(chosen[1], message)
@@ -147,7 +150,7 @@ def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) ->
         raise BadSetting(kind.name, kind.lists_members)
     if "preview" in values and not kind.runs_code:
         raise BadSetting("preview", f'a preview is a script or a function, so "{kind.name}" cannot have one')
-    for other in KINDS.values():
+    for other in BLOCK_KINDS.values():
         for key in values.keys() & (other.exclusive.keys() - kind.keys.keys()):
             raise BadSetting(key, other.exclusive[key])
 
@@ -160,29 +163,45 @@ def _inherit(inherited: JsonObject, own: JsonObject) -> JsonObject:
     return settings
 
 
-def _converted(settings: JsonObject, folder: str) -> JsonObject:
+def _common(settings: JsonObject, folder: str) -> JsonObject:
     if "cwd" in settings:
         settings["cwd"] = _absolute(settings["cwd"], folder)
     if (names := settings.get("pass_env")) is not None:
         settings["pass_env"] = tuple(names.replace(",", " ").split() if isinstance(names, str) else names)
     if "max_output" in settings:
         settings["max_output"] = int(settings["max_output"])
-    return settings
+    return {key: value for key, value in settings.items() if key in HandlerSpec._fields}
 
 
 def _absolute(path: str, folder: str) -> str:
     return os.path.normpath(os.path.join(folder, os.path.expanduser(path.replace("\0", ""))))
 
 
-def tests(raw: list[Any], place: Place, folder: str) -> tuple[ToolTest, ...]:
+def tests(raw: list[Any], place: Place, folder: str, *, of_agent: bool = False) -> tuple[ToolTest, ...]:
     """One for each entry, in order, also when it is refused."""
-    return tuple(_test(item, place.at(index), folder) for index, item in enumerate(raw))
+    return tuple(_test(item, place.at(index), folder, of_agent) for index, item in enumerate(raw))
 
 
-def _test(raw: Any, place: Place, folder: str) -> ToolTest:
+def _test(raw: Any, place: Place, folder: str, of_agent: bool) -> ToolTest:
     if not isinstance(raw, dict):
         place.refuse(mismatch("a test", MAPPING, raw), "bad-value")
         return ToolTest(1, {})
+    return _run_test(raw, place) if of_agent else _call_test(raw, place, folder)
+
+
+def _run_test(raw: JsonObject, place: Place) -> ToolTest:
+    values = read_keys(raw, fileformat.RUN_TEST, place)
+    given = {
+        name: as_text(None if result is None else RESULT.convert(result, place.at("given", name)))
+        for name, result in values.get("given", {}).items()
+    }
+    expect = read_keys(values.get("expect", {}), fileformat.EXPECT_RUN, place.at("expect"))
+    return ToolTest(
+        place.file.line_of(raw), expect, values.get("args", {}), values.get("prompt"), given=given
+    )
+
+
+def _call_test(raw: JsonObject, place: Place, folder: str) -> ToolTest:
     values = read_keys(raw, fileformat.TEST, place)
     if "args" in raw and "prompt" in raw:
         message = 'a test has "args" or "prompt", not both; the arguments you expect go under "expect"'

@@ -6,7 +6,7 @@ from copy import copy
 from typing import Literal, NamedTuple
 
 from toolrun.core.messages import Call, JsonObject
-from toolrun.tools.rules import Rule
+from toolrun.core.rules import Rule
 
 
 class Question(NamedTuple):
@@ -35,6 +35,7 @@ class Unconfined(NamedTuple):
 
 
 Ask = Callable[[Question], Answer | None]  # None when there is nobody to ask
+Relay = Callable[[Callable[[], Answer | None]], Answer | None]  # has the caller's thread do the asking
 
 
 class Approvals:
@@ -48,11 +49,22 @@ class Approvals:
         self._ask = ask
         self._asking = threading.Lock()
 
-    def nested(self, rules: Iterable[Rule] = ()) -> "Approvals":
-        """For the work inside a call. It shares what the user grants, and `rules` count only there."""
+    def with_rules(self, rules: Iterable[Rule]) -> "Approvals":
+        """For one agent's run. It shares what the user grants, and `rules` count only there."""
         inner = copy(self)
-        inner.call_ids, inner._own_rules = set(), (*self._own_rules, *rules)
+        inner._own_rules = (*self._own_rules, *rules)
         return inner
+
+    def nested(self, relay: Relay) -> "Approvals":
+        """For the work inside a call, which is on a thread that must not ask by itself."""
+        inner, ask = copy(self), self._ask
+        inner.call_ids = set()
+        inner._ask = ask and (lambda question: relay(lambda: ask(question)))
+        return inner
+
+    def names(self, call: Call, arguments: JsonObject) -> bool:
+        """Whether the user's own approval covers this call."""
+        return any(rule.allows(call.name, arguments) for rule in self.rules)
 
     def grants(self) -> list[Rule | Unconfined]:
         return [*self.rules, *map(Unconfined, sorted(self.unconfined))]
@@ -71,6 +83,8 @@ class Approvals:
         return next((f"rule {rule}" for rule in rules), None)
 
     def decide(self, call: Call, question: Question) -> Answer | None:
+        if by := self.granted_by(call, question.arguments):  # without waiting for a question that is open
+            return Answer("yes", by=by)
         with self._asking:
             if by := self.granted_by(call, question.arguments):
                 return Answer("yes", by=by)
@@ -80,9 +94,9 @@ class Approvals:
             return answer
 
     def decide_unconfined(self, question: Question) -> Answer | None:
+        if question.name in self.unconfined:
+            return Answer("yes")
         with self._asking:
-            if question.name in self.unconfined:
-                return Answer("yes")
             answer = self._ask(question) if self._ask else None
             if answer and answer.verdict == "always":
                 self.unconfined.add(question.name)

@@ -4,27 +4,24 @@ A model's call, `toolrun call`, an MCP client's call, a handler test and one too
 come through here. It knows no history and no endpoint.
 """
 
-import json
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from itertools import count
 from typing import NamedTuple
 
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import ApprovalNeeded
-from toolrun.core.events import CallOutput, CallReady, CallResult, CallRunning, CallStarted, Event
+from toolrun.core.events import CallReady, CallResult, CallRunning, Listener
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Reason, Result, not_run
+from toolrun.core.rules import exact_rule, short_values
 from toolrun.core.spelling import option
 from toolrun.core.spool import Spool
-from toolrun.core.tool import Tool
-from toolrun.tools.approval import Answer, Question
+from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.tools.approval import Answer, Question, Relay
+from toolrun.tools.nesting import CallerOfHandler, Origin, note_end, note_refusal, note_start
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused, Toolbox
-
-Listener = Callable[[Event], None]
 
 
 class CheckedCall(NamedTuple):
@@ -37,7 +34,12 @@ class CheckedCall(NamedTuple):
 
     @property
     def needs_approval(self) -> bool:
-        return self.call.remote or bool(self.tool.handler and self.tool.handler.confirm)
+        return self.call.remote or bool(self.handler and self.handler.confirm)
+
+    @property
+    def handler(self) -> HandlerSpec | None:
+        """The one that will really run."""
+        return None if self.tool.function else self.tool.handler
 
     @property
     def read_only(self) -> bool:
@@ -68,7 +70,7 @@ class Executor:
         exact: bool = False,
         new_spool: Callable[[], Spool | None] = lambda: None,
     ) -> None:
-        self.new_spool = new_spool
+        self._new_spool = new_spool
         self.toolbox, self._run = toolbox, run
         self._uncut, self._exact = uncut, exact
 
@@ -97,7 +99,12 @@ class Executor:
         if not tool or not (tool.handler or tool.function or call.remote):
             raise Refused(Reason.UNKNOWN_TOOL, "there is no such tool.")
         if not call.remote:
-            return CheckedCall(call, tool, self.toolbox.check(tool, call.arguments, strict_nulls))
+            checked = CheckedCall(call, tool, self.toolbox.check(tool, call.arguments, strict_nulls))
+            if tool.handler and self._run.stand_in:
+                return checked._replace(
+                    tool=tool._replace(function=self._run.stand_in(self._run.call_id, call, tool))
+                )
+            return checked
         self.toolbox.require_allowed(tool)
         arguments = parsed_arguments(call.arguments)
         return CheckedCall(call, tool, arguments if isinstance(arguments, dict) else {"arguments": arguments})
@@ -105,31 +112,35 @@ class Executor:
     def must_ask(self, checked: CheckedCall) -> bool:
         """Whether `approve` would have to ask somebody."""
         approvals = self._run.approvals
-        if (
-            self.toolbox.handlers.cannot_confine(checked.tool)
-            and checked.call.name not in approvals.unconfined
-        ):
+        if self._obstacle(checked) and checked.call.name not in approvals.unconfined:
             return True
         return checked.needs_approval and not approvals.granted_by(checked.call, checked.arguments)
 
     def approve(self, checked: CheckedCall) -> CheckedCall:
         """The call as it may run. Raises Refused after a no, and ApprovalNeeded if there is nobody to ask."""
-        if obstacle := self.toolbox.handlers.cannot_confine(checked.tool):
+        if obstacle := self._obstacle(checked):
             checked = self._unconfine(checked, obstacle)
         if not checked.needs_approval:
             return checked
         call, name = checked.call, checked.call.name
         question = Question(name, checked.arguments, lambda: self._preview(checked))
         if not (answer := self._run.approvals.decide(call, question)):
-            message = f"{name} needs approval, and there is no terminal to ask on"
-            raise ApprovalNeeded(name, message, f"allow it with {option('approve', name)}", call.id)
+            raise self._held(checked)
         _require_yes(answer)
         return checked._replace(approved_by=answer.by)
 
-    def run(self, checked: CheckedCall, turn: int, listener: Listener, cancel: Cancel) -> Result:
-        """Run an approved call to its end, on this thread. `listener` gets its output as it comes."""
-        call, tool, arguments, approved_by = checked
+    def run(
+        self,
+        checked: CheckedCall,
+        turn: int,
+        listener: Listener,
+        cancel: Cancel,
+        relay: Relay = lambda ask: ask(),
+    ) -> Result:
+        """Run an approved call to its end, on this thread. `listener` gets its output, and nested events."""
+        call, tool, arguments = checked.call, checked.tool, checked.arguments
         began = time.monotonic()
+        note_start(self._run, call, has_effects=not checked.read_only)
         if call.remote:  # the provider runs it when it gets this result
             result = Result("", "ok", "approved")
         elif tool.function:
@@ -137,19 +148,40 @@ class Executor:
         else:
             if self._uncut and tool.handler:
                 tool = tool._replace(handler=tool.handler._replace(max_output=MAX_INPUT_BYTES))
-            caller = _Caller(self, self._run, call, turn, listener, cancel)
+            origin = Origin(call, tool, arguments, checked.approved_by, turn, listener, cancel, relay)
+            caller = CallerOfHandler(origin, self.toolbox, self._run, self._new_spool)
             result = self.toolbox.handlers.run(
                 tool, arguments, caller=caller, cancel=cancel, exact=self._exact
             )
-        confined = bool(tool.handler and tool.handler.allow)
-        seconds = time.monotonic() - began
-        return result._replace(call_id=call.id, seconds=seconds, approved_by=approved_by, confined=confined)
+        result = result._replace(
+            call_id=call.id,
+            seconds=time.monotonic() - began,
+            approved_by=checked.approved_by,
+            confined=bool(checked.handler and checked.handler.allow),
+        )
+        note_end(self._run, result)
+        return result
 
     def refused(self, call: Call, refusal: Refused) -> Result:
         """The result that tells a caller why its call did not run."""
         mask = self.toolbox.secrets.mask
         result = not_run(refusal.reason, mask(str(refusal)), mask(call.name[:200]) or "The call")
-        return result._replace(call_id=call.id)
+        note_refusal(self._run, call, result := result._replace(call_id=call.id))
+        return result
+
+    def _obstacle(self, checked: CheckedCall) -> str | None:
+        return self.toolbox.handlers.cannot_confine(checked.tool) if checked.handler else None
+
+    def _held(self, checked: CheckedCall) -> ApprovalNeeded:
+        call, name = checked.call, checked.call.name
+        message = f"{name} needs approval, and there is no terminal to ask on"
+        if not self._run.call_id:
+            return ApprovalNeeded(name, message, f"allow it with {option('approve', name)}", call.id)
+        # What it is nested in never starts again, so only a rule can allow the like of it.
+        self.refused(call, Refused(Reason.NOBODY_TO_ASK, "nobody could be asked to approve it."))
+        rule = self.toolbox.secrets.mask(str(exact_rule(name, short_values(checked.arguments))))
+        wider = f", or every call with {option('approve', name)}" if rule != name else ""
+        return ApprovalNeeded(name, message, f"allow it with {option('approve', rule)}{wider}")
 
     def _unconfine(self, checked: CheckedCall, obstacle: str) -> CheckedCall:
         name, handler = checked.call.name, checked.tool.handler
@@ -178,33 +210,6 @@ class Executor:
 def _require_yes(answer: Answer) -> None:
     if answer.verdict == "no":
         raise Refused(Reason.DENIED, f"the user denied it. {answer.reason}".strip())
-
-
-class _Caller:
-    """A handler's way back into the run: its events and calls become children of its own call."""
-
-    def __init__(
-        self, outer: Executor, run: RunContext, call: Call, turn: int, listener: Listener, cancel: Cancel
-    ) -> None:
-        self._toolbox, self._run, self._call = outer.toolbox, run, call
-        self.new_spool = outer.new_spool
-        self._turn, self._listener, self._cancel = turn, listener, cancel
-        self._numbers = count(1)
-
-    def show(self, text: str) -> None:
-        self._listener(CallOutput(self._turn, self._call.id, self._call.name, text))
-
-    def emit(self, event: Event) -> None:
-        self._listener(event if event.parent else replace(event, parent=self._call.id))
-
-    def call(self, name: str, arguments: JsonObject) -> Result:
-        call = Call(f"{self._call.id}.{next(self._numbers)}", name, json.dumps(arguments, ensure_ascii=False))
-        self.emit(CallStarted(self._turn, call.id, name))
-        result, event = Executor(self._toolbox, self._run, uncut=True).execute(
-            call, self._toolbox.tools.get(name), self.emit, self._cancel, self._turn
-        )
-        self.emit(event)
-        return result
 
 
 def result_event(turn: int, call: Call, result: Result, arguments: JsonObject | None = None) -> CallResult:

@@ -2,15 +2,18 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from toolrun.core.cancel import Cancel
-from toolrun.core.errors import BudgetSpent, UsageError, out_of_time
-from toolrun.core.messages import Usage
+from toolrun.core.errors import BudgetSpent, Stopped, UsageError, out_of_time
+from toolrun.core.events import Listener
+from toolrun.core.messages import Call, JsonObject, Result, Usage
 from toolrun.core.spelling import option
+from toolrun.core.tool import Tool
 from toolrun.tools.approval import Approvals
+from toolrun.tools.toolbox import Toolbox
 
 
 class Limits(NamedTuple):
@@ -22,8 +25,45 @@ class Limits(NamedTuple):
     def spelt(self, name: str) -> str:
         return f"{name} in the file of {self.owner}" if self.owner else option(name)
 
+    def out_of_time(self) -> Stopped:
+        return out_of_time(self.timeout or 0, self.spelt("timeout"))
+
+    def ended(self, stop: Stopped) -> bool:
+        """Whether it was this time limit that stopped a run, and nothing further out."""
+        return self.timeout is not None and stop.hint == self.out_of_time().hint
+
 
 NO_LIMITS = Limits()
+
+
+class Journal(Protocol):
+    """The outermost conversation, which keeps a record of the work that is nested in its calls."""
+
+    def spend(self, usage: Usage) -> None: ...
+
+    def note_nested(self, record: JsonObject) -> None: ...
+
+
+class Delegate(Protocol):
+    """What runs nested work. It needs the loop, which is further out than this package."""
+
+    def converse(
+        self,
+        agent: Tool,
+        arguments: JsonObject,
+        is_named: bool,
+        toolbox: Toolbox,
+        run: "RunContext",
+        listener: Listener,
+    ) -> str: ...
+
+    def call(
+        self, calls: Sequence[Call], toolbox: Toolbox, run: "RunContext", listener: Listener
+    ) -> list[Result]: ...
+
+
+# Takes a run's `call_id`, a call and its tool. Gives what is to run in the handler's place, if anything.
+StandIn = Callable[[str, Call, Tool], Callable[[JsonObject], Result] | None]
 
 
 class RunContext:
@@ -38,6 +78,11 @@ class RunContext:
         self.id = os.urandom(4).hex()
         self.parent, self.limits = parent, limits
         self.call_id: str = parent.call_id if parent else ""  # of the call that it is nested in
+        self.depth: int = parent.depth if parent else 0  # how many calls it is nested in
+        self.model: Any = parent and parent.model  # the one in use, which nested agents take over
+        self.journal: Journal | None = parent.journal if parent else None
+        self.delegate: Callable[[], Delegate] | None = parent.delegate if parent else None
+        self.stand_in: StandIn | None = parent.stand_in if parent else None
         self.approvals = approvals or Approvals()
         self.cancel = Cancel()
         self.usage = Usage()  # with that of its children
@@ -54,6 +99,11 @@ class RunContext:
 
     def spend(self, usage: Usage) -> None:
         """Count one reply."""
+        if self.call_id and self.journal:
+            self.journal.spend(usage)
+        self._count(usage)
+
+    def _count(self, usage: Usage) -> None:
         with self._lock:
             self.usage = self.usage.plus(usage)
             if self.limits.max_cost is not None and usage.cost is None:
@@ -61,7 +111,7 @@ class RunContext:
             if self.limits.token_budget is not None and None in (usage.input_tokens, usage.output_tokens):
                 self._unmeasured.add("token_budget")
         if self.parent:
-            self.parent.spend(usage)
+            self.parent._count(usage)
 
     def check_budget(self) -> None:
         """Raise an error if no more requests may be sent."""
@@ -96,9 +146,7 @@ class RunContext:
         if (seconds := self.limits.timeout) is None:
             yield
             return
-        timer = threading.Timer(
-            seconds, self.cancel.cancel, [out_of_time(seconds, self.limits.spelt("timeout"))]
-        )
+        timer = threading.Timer(seconds, self.cancel.cancel, [self.limits.out_of_time()])
         timer.daemon = True
         timer.start()
         try:

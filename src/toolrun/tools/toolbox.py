@@ -1,20 +1,20 @@
 """The loaded tools, and the checks that a call's arguments must pass on any endpoint."""
 
 import json
-from collections.abc import Container, Iterable, Sequence
-from copy import copy
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from toolrun.core.callees import callees, may_call, patterns_of, reachable
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.messages import JsonObject, Reason
 from toolrun.core.names import matches, unflattened
+from toolrun.core.rules import Rule
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.schema.assignments import parse_value
-from toolrun.schema.walk import walk
-from toolrun.tools.rules import Rule
+from toolrun.schema.walk import top_level_names
 
 if TYPE_CHECKING:
     from toolrun.schema.arguments import ArgumentChecker
@@ -32,6 +32,7 @@ class Toolbox:
     """The tools of a run, with those that are allowed and the values that are bound.
 
     `bind` holds values as typed on a command line, or else as JSON values that are not text.
+    `scope` says which of the loaded tools it has at all; its agents and scripts can still call the others.
     """
 
     def __init__(
@@ -41,57 +42,81 @@ class Toolbox:
         secrets: Secrets,
         only: Sequence[str] | None = None,
         bind: JsonObject | None = None,
+        scope: Callable[[Tool], bool] = lambda tool: True,
     ) -> None:
-        self.tools = {tool.name: tool for tool in tools}
+        self.loaded = {tool.name: tool for tool in tools}
         self.handlers, self.secrets = handlers, secrets
-        self.only, self.bind = only, bind or {}
-        self.allowed = {name for name in self.tools if only is None or matches(name, only)}
+        self.only, self.bind, self._scope = only, bind or {}, scope
+        self._permitted = [tool for tool in tools if only is None or matches(tool.name, only)]
+        self.allowed = {tool.name for tool in self._permitted if scope(tool)}
+        self.reachable = reachable(filter(scope, self._permitted), self._permitted)
         self._checkers: dict[str, ArgumentChecker] = {}
         self._bound: dict[str, JsonObject] = {}
         self._changes: dict[str, list[Tool]] = {}  # those of `changed_members` that it has taken in
-        self._within: Container[str] | None = None  # the names that a subset keeps to
         for name, value in self.bind.items():
             self._bind(name, value)
+        self.tools = {tool.name: self._linked(tool) for tool in tools if scope(tool)}
 
     def narrowed(self, only: Sequence[str] | None, bind: JsonObject | None = None) -> "Toolbox":
         """The same tools with others allowed, and perhaps more bound values."""
-        return self._with(list(self.tools.values()), only, self.bind | (bind or {}))
+        return self._with(list(self.loaded.values()), only, self.bind | (bind or {}), self._scope)
+
+    def inside(
+        self, caller: Tool, bind: JsonObject | None = None, change: Callable[[Tool], Tool] = lambda tool: tool
+    ) -> "Toolbox":
+        """What an agent or a script has. Its binds give way to those that are already there."""
+        tools = list(map(change, self.loaded.values()))
+        inner = self._with(tools, self.only, (bind or {}) | self.bind, lambda tool: may_call(caller, tool))
+        inner._checkers = self._checkers
+        return inner
+
+    def subset(self, names: Container[str]) -> "Toolbox":
+        """As if only these tools had been loaded."""
+        return self._with(list(self.loaded.values()), self.only, self.bind, lambda tool: tool.name in names)
 
     def current(self) -> "Toolbox":
         """This toolbox; or a new one, if a server has changed its tools."""
         if (changes := self.handlers.changed_members()) == self._changes:
             return self
         kept = [
-            tool for tool in self.tools.values() if not (tool.namespace and tool.namespace.name in changes)
+            tool for tool in self.loaded.values() if not (tool.namespace and tool.namespace.name in changes)
         ]
         new = [tool for tools in changes.values() for tool in tools if self._admits(tool)]
-        current = self._with(kept + new, self.only, self.bind)
+        current = self._with(kept + new, self.only, self.bind, self._scope)
         current._changes = changes
         return current
 
-    def _with(self, tools: Sequence[Tool], only: Sequence[str] | None, bind: JsonObject) -> "Toolbox":
-        other = Toolbox(tools, self.handlers, self.secrets, only, bind)
-        other._changes, other._within = self._changes, self._within
+    def _with(
+        self,
+        tools: Sequence[Tool],
+        only: Sequence[str] | None,
+        bind: JsonObject,
+        scope: Callable[[Tool], bool],
+    ) -> "Toolbox":
+        other = Toolbox(tools, self.handlers, self.secrets, only, bind, scope)
+        other._changes = self._changes
         return other
 
     def _admits(self, tool: Tool) -> bool:
         try:
-            self._with([tool], self.only, self.bind)
+            Toolbox([tool], self.handlers, self.secrets, self.only, self.bind)
         except UsageError as error:  # it must not run without its bound value
             self.handlers.warn(f"{tool.name} is left out: {error}")
             return False
-        return self._within is None or tool.name in self._within
+        return True
 
-    def subset(self, names: Container[str]) -> "Toolbox":
-        """As if only these tools had been loaded."""
-        subset = copy(self)
-        subset.tools = {name: tool for name, tool in self.tools.items() if name in names}
-        subset.allowed = self.allowed & subset.tools.keys()
-        subset._within = set(subset.tools)
-        return subset
+    def _linked(self, tool: Tool) -> Tool:
+        """An agent or a script, with what follows from the tools that it may call."""
+        if not tool.handler or patterns_of(tool) is None:
+            return tool
+        direct = callees(tool, self._permitted)
+        read_only = all(map(_changes_nothing_itself, reachable(direct, self._permitted).values()))
+        seen = [each._replace(parameters=self.parameters(each)) for each in direct]
+        description = tool.handler.settings.describe(tool.description, seen)
+        return tool._replace(description=description, handler=tool.handler._replace(read_only=read_only))
 
     def require_matches(self, source: str, patterns: Sequence[str]) -> None:
-        names = self.tools
+        names = self.loaded
         for pattern in patterns:
             if not any(matches(name, [pattern]) for name in names):
                 message = f'{source} "{pattern}" matches no tool{did_you_mean(pattern, names)}'
@@ -100,12 +125,12 @@ class Toolbox:
     def require_fit(self, source: str, rule: Rule) -> None:
         """Raise UsageError if no call could match the rule."""
         # What a provider's MCP server offers is unknown here, so any name under its label may match.
-        label = self.tools.get(rule.tools.partition(".")[0])
+        label = self.loaded.get(rule.tools.partition(".")[0])
         if label and label.definition and label.definition["type"] == "mcp":
             return
         self.require_matches(source, [rule.tools])
-        named = (tool for tool in self.tools.values() if matches(tool.name, [rule.tools]))
-        known = {name for tool in named for name in _top_level_names(tool.parameters)}
+        named = (tool for tool in self.loaded.values() if matches(tool.name, [rule.tools]))
+        known = {name for tool in named for name in top_level_names(tool.parameters)}
         for name in dict(rule.globs).keys() - known:
             problem = f'{rule.tools} has no parameter "{name}"{did_you_mean(name, known)}'
             raise UsageError(
@@ -115,7 +140,7 @@ class Toolbox:
     def require_parameters(self, names: Iterable[str]) -> None:
         for name in names:
             if not any(name in bound for bound in self._bound.values()):
-                known = {parameter for tool in self.tools.values() for parameter in _properties(tool)}
+                known = {parameter for tool in self.loaded.values() for parameter in _properties(tool)}
                 self._unmatched(f'the bound "{name}" is a parameter of no tool{did_you_mean(name, known)}')
 
     def _unmatched(self, message: str, hint: str | None = None) -> None:
@@ -129,7 +154,7 @@ class Toolbox:
 
     def require_variables(self) -> None:
         """An allowed tool that lacks a `${NAME}` is the user's to mend, so no model is left to find it."""
-        self.handlers.require_variables(tool for tool in self.tools.values() if tool.name in self.allowed)
+        self.handlers.require_variables(self.reachable.values())
 
     def named(self, name: str) -> Tool:
         """The tool that a user means."""
@@ -165,10 +190,14 @@ class Toolbox:
         return definitions
 
     def check(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
-        """What the handler gets for this JSON text. Raises Refused."""
+        """What the handler gets for this JSON text, if the tool is allowed. Raises Refused."""
+        self.require_allowed(tool)
+        return self.prepare(tool, arguments, strict_nulls)
+
+    def prepare(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
+        """The arguments with their bound values and defaults. Raises Refused."""
         from toolrun.schema.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
 
-        self.require_allowed(tool)
         if not (checker := self._checkers.get(tool.name)):
             checker = self._checkers[tool.name] = ArgumentChecker(tool.parameters)
         try:
@@ -194,12 +223,12 @@ class Toolbox:
     def _bind(self, name: str, value: Any) -> None:
         from toolrun.schema.arguments import check
 
-        for tool in self.tools.values():
+        for tool in self.loaded.values():
             if name not in _properties(tool):
                 if (
-                    tool.name in self.allowed
+                    tool.name in self.reachable
                     and tool.kind == "function"
-                    and name in _top_level_names(tool.parameters)
+                    and name in top_level_names(tool.parameters)
                 ):
                     message = f'{tool.location}: "{name}" cannot be bound: {tool.name} declares it indirectly'
                     raise UsageError(message, "list it under the top-level `properties`")
@@ -209,7 +238,7 @@ class Toolbox:
                 key: tool.parameters[key] for key in tool.parameters.keys() & {"$defs", "definitions"}
             }
             schema = {"properties": {name: _properties(tool)[name]}, **definitions}
-            if tool.name in self.allowed and (problems := check(schema, {name: parsed})):
+            if tool.name in self.reachable and (problems := check(schema, {name: parsed})):
                 raise UsageError(
                     f"{option('bind')} does not suit {tool.name} ({tool.location}): {'; '.join(problems)}"
                 )
@@ -220,8 +249,9 @@ def _properties(tool: Tool) -> JsonObject:
     return tool.parameters.get("properties", {}) if tool.kind == "function" else {}
 
 
-def _top_level_names(schema: JsonObject) -> set[str]:
-    """The parameters, with any that a combinator or a reference at the root may add."""
-    indirect = schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"}
-    nodes = [node for _, node in walk(schema)] if indirect else [schema]
-    return {name for node in nodes if isinstance(node.get("properties"), dict) for name in node["properties"]}
+def _changes_nothing_itself(tool: Tool) -> bool:
+    if tool.handler:
+        return tool.handler.read_only or patterns_of(tool) is not None
+    return "mcp" not in (tool.definition or {}).get(
+        "type", ""
+    )  # a provider's other tools only look things up

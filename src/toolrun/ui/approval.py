@@ -8,16 +8,14 @@ from typing import Any
 from rich.cells import chop_cells
 
 from toolrun.core.errors import UsageError
-from toolrun.core.messages import JsonObject
+from toolrun.core.rules import Rule, exact_rule, parse_rule, short_values
 from toolrun.core.words import count
 from toolrun.tools.approval import Answer, Question
-from toolrun.tools.rules import Rule, exact_rule, parse_rule
 from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, paint
 from toolrun.ui.questions import Terminal, accent
 from toolrun.ui.text import visible
 
 _DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
-_LONGEST_IN_RULE = 300  # characters of one value
 
 
 def ask(question: Question, preview: str) -> Answer | None:
@@ -74,7 +72,7 @@ class _Dialog:
 
     def _read_rule(self) -> Rule | None:
         name, arguments = self._question.name, self._question.arguments
-        short = _short_values(arguments)
+        short = short_values(arguments)
         self._terminal.write(
             "Calls that match will run unasked until toolrun exits. Use * to widen the rule.\n"
         )
@@ -110,10 +108,6 @@ class _Dialog:
         for line in visible(self._preview.replace("\r\n", "\n").rstrip("\n")).split("\n"):
             style = _DIFF_STYLES.get(line[:1], "") if is_diff else ""
             yield from (f"  ┃ {paint([(row, style)])}" for row in _rows(line, self._terminal.columns))
-
-
-def _short_values(arguments: JsonObject) -> JsonObject:
-    return {key: value for key, value in arguments.items() if len(_spell(value)) <= _LONGEST_IN_RULE}
 
 
 def _field(key: str, value: Any, columns: int) -> Iterator[str]:

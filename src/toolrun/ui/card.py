@@ -3,13 +3,18 @@
 import time
 
 from toolrun.core.events import CallResult
+from toolrun.core.words import count
 from toolrun.ui import fields, summary
-from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Line, Span, measure, wrap
+from toolrun.ui.code import CodeBlock
+from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Line, Span, crop, measure, wrap
+from toolrun.ui.nested import NestedCall
 
 _OUTPUT_KEPT = 4_000
 _OUTPUT_ROWS = 4
 _RESULT_ROWS = 3
 _ERROR_ROWS = 8
+_NESTED_ROWS = 12
+_CODE_ROWS = 24
 
 
 def spinner() -> Span:
@@ -17,7 +22,11 @@ def spinner() -> Span:
 
 
 class Card:
-    def __init__(self, name: str, *, freeform: bool = False, builtin: bool = False) -> None:
+    def __init__(
+        self, name: str, *, freeform: bool = False, builtin: bool = False, language: str = ""
+    ) -> None:
+        self.nested: dict[str, NestedCall] = {}
+        self._listing = CodeBlock(language) if language else None
         self.name = name
         self.builtin = builtin
         self.arguments = fields.Arguments(freeform=freeform)
@@ -43,12 +52,15 @@ class Card:
         latest: list[Line] = []
         if self._output.strip() and not self.result:
             latest = fields.last_rows(self._output, width - 4, min(max(height - 2, 1), _OUTPUT_ROWS), DIM)
-        return [header, *self._fields(width, height - 1 - len(latest)), *_hooked(latest)]
+        inner = self._nested_rows(width, min((height - 1 - len(latest)) * 2 // 3, _NESTED_ROWS), final=False)
+        return [header, *self._fields(width, height - 1 - len(latest) - len(inner)), *inner, *_hooked(latest)]
 
     def finish(self, width: int) -> list[Line]:
         self.arguments.refresh()
         rows = wrap(self._header(final=True), width)
-        rows += [] if self.asked else fields.finished(self.arguments.value, width)
+        if not self.asked:
+            rows += self._code_rows(width, _CODE_ROWS) or fields.finished(self.arguments.value, width)
+        rows += self._nested_rows(width, _NESTED_ROWS, final=True)
         if not self.result:
             return rows
         if (text := summary.gist(self.result)).strip():
@@ -64,10 +76,34 @@ class Card:
         value = self.arguments.value
         if self.asked:
             return []
+        if rows := self._code_rows(width, min(height, _CODE_ROWS)):
+            return rows
         if not self.arguments.whole:
             return fields.growing(value, width, height)
         rows = fields.finished(value, width)
         return rows if len(rows) <= height else fields.brief(value, width)[:height]
+
+    def _code_rows(self, width: int, height: int) -> list[Line]:
+        """A script's start or, while it is being written, its end."""
+        code = self.arguments.value.get("code") if isinstance(self.arguments.value, dict) else None
+        if not (self._listing and isinstance(code, str) and height > 0):
+            return []
+        return self._listing.rows(code, width, height, from_end=not self.arguments.whole)
+
+    def _nested_rows(self, width: int, height: int, *, final: bool) -> list[Line]:
+        """The latest nested calls, or in the end the first. Those that need attention are not left out."""
+        if not self.nested or height < 1:
+            return []
+        calls = list(self.nested.items())
+        if len(calls) > height:
+            ranked = sorted(calls if final else calls[::-1], key=lambda each: _is_routine(each[1]))
+            chosen = dict(ranked[: height - 1])
+            calls = [each for each in calls if each[0] in chosen]
+        order = {call_id: number for number, call_id in enumerate(self.nested)}
+        calls.sort(key=lambda each: [order.get(each[0][:at], -1) for at in _path_ends(each[0])])
+        more = len(self.nested) - len(calls)
+        rows = [crop(_nested_row(call, final), width) for _, call in calls]
+        return rows + ([[(f"    … and {count(more, 'more call')}", DIM)]] if more else [])
 
     def _header(self, *, final: bool = False) -> Line:
         mark, state = self._state(final)
@@ -76,9 +112,7 @@ class Card:
 
     def _state(self, final: bool) -> tuple[Span, list[str]]:
         if result := self.result:
-            marks = {"ok": ("✓ ", GREEN), "error": ("✗ ", RED), "invalid": ("✗ ", RED)}
-            took = summary.duration(result.seconds) if result.seconds else ""
-            return marks.get(result.status, ("⊘ ", YELLOW)), [summary.OUTCOMES.get(result.status, ""), took]
+            return _outcome(result)
         if final:  # the reply was cut off, or the run was stopped
             began = self.builtin or self.running_since is not None
             return ("⊘ ", YELLOW), ["interrupted" if began else "not run"]
@@ -87,6 +121,30 @@ class Card:
         if self.arguments.whole and not self.builtin:
             return ("○ ", DIM), ["waiting"]
         return spinner(), [f"{self.arguments.size / 1000:,.1f} kB" if self.arguments.size >= 1000 else ""]
+
+
+def _outcome(result: CallResult) -> tuple[Span, list[str]]:
+    marks = {"ok": ("✓ ", GREEN), "error": ("✗ ", RED), "invalid": ("✗ ", RED)}
+    took = summary.duration(result.seconds) if result.seconds else ""
+    return marks.get(result.status, ("⊘ ", YELLOW)), [summary.OUTCOMES.get(result.status, ""), took]
+
+
+def _nested_row(call: NestedCall, final: bool) -> Line:
+    if call.result:
+        mark, notes = _outcome(call.result)
+    else:
+        mark, notes = ("⊘ ", YELLOW) if final else spinner() if call.is_running else ("○ ", DIM), []
+    note = " · ".join(filter(None, notes))
+    return [("  " * (call.depth + 1), ""), mark, (call.signature, ""), (f"  {note}" if note else "", DIM)]
+
+
+def _is_routine(call: NestedCall) -> bool:
+    return bool(call.result and call.result.status == "ok")
+
+
+def _path_ends(call_id: str) -> list[int]:
+    """Where the ids of the calls around a nested one end in its own, so that it sorts under them."""
+    return [at for at, character in enumerate(f"{call_id}/") if character == "/"]
 
 
 def _hooked(rows: list[Line]) -> list[Line]:

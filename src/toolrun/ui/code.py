@@ -1,12 +1,14 @@
-"""Syntax colours for a fenced block that arrives a line at a time."""
+"""Syntax colours for code that arrives a line at a time."""
 
 import time
 from functools import cache
 from typing import Any
 
-from toolrun.ui.lines import BLUE, CYAN, DIM, GREEN, MAGENTA, RED, Line, has_colour
+from toolrun.core.words import count
+from toolrun.ui.lines import BLUE, CYAN, DIM, GREEN, MAGENTA, RED, Line, crop, has_colour, printable
 
 _LONGEST_CONTEXT = 2_000
+_LONGEST_BLOCK = 50_000  # characters that are looked at
 # A lexer that needs more time than this has met text that makes it backtrack.
 _SPARE_SECONDS, _SECONDS_PER_CHARACTER = 0.2, 0.000_05
 _STYLES = {
@@ -48,6 +50,24 @@ class Highlighter:
             self._context = (self._context or source) if still_open else ""
         # Some lexers drop what they do not expect, and the text matters more than its colours.
         return line if "".join(piece for piece, _ in line) == text else [(text, "")]
+
+
+class CodeBlock:
+    """A program in a call's arguments, which grows at its end."""
+
+    def __init__(self, language: str) -> None:
+        self._highlighter = Highlighter(language)
+        self._whole: list[Line] = []  # its lines that have ended
+
+    def rows(self, code: str, width: int, height: int, *, from_end: bool) -> list[Line]:
+        *ended, last = printable(code[:_LONGEST_BLOCK]).strip("\n").split("\n")
+        self._whole += (self._highlighter.highlight(text, whole=True) for text in ended[len(self._whole) :])
+        lines = [*self._whole[: len(ended)], self._highlighter.highlight(last, whole=False)]
+        if from_end or len(lines) <= height:
+            lines = lines[-height:]
+        else:
+            lines = [*lines[: height - 1], [(f"… {count(len(lines) - height + 1, 'more line')}", DIM)]]
+        return [crop([("  │ ", DIM), *line], width) for line in lines]
 
 
 @cache

@@ -10,6 +10,8 @@ from toolrun.core.messages import JsonObject, Usage
 def line(event: Event) -> str | None:
     """None for an event that scripts do not get."""
     kind, fields = _described(event)
+    if event.parent:
+        fields["parent"] = event.parent
     return json.dumps({"type": kind, "turn": event.turn, **fields}) if kind else None
 
 

@@ -56,7 +56,7 @@ class LiveView(View):
 
     def __call__(self, event: Event) -> None:
         self._backlog.append(event)
-        if isinstance(event, TurnFinished):
+        if isinstance(event, TurnFinished) and not event.parent:
             self._catch_up()  # here the run can still report a stop
 
     def log(self, text: str) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from toolrun.core import events
 from toolrun.ui import summary
+from toolrun.ui.nested import Nesting
 from toolrun.ui.view import View
 
 
@@ -13,11 +14,14 @@ class PlainView(View):
         self._builtin: set[str] = set()
         self._ready: dict[str, Any] = {}
         self._announced: set[str] = set()
+        self._nesting = Nesting()
 
     def __call__(self, event: events.Event) -> None:
         match event:
             case events.CallDelta():
                 pass  # first, because nearly every event is one
+            case _ if event.parent:
+                self._follow_nested(event)
             case events.TextDelta():
                 self._text.append(event.text)
             case events.CallStarted(builtin=True):
@@ -43,6 +47,16 @@ class PlainView(View):
             case _:
                 super().__call__(event)
 
+    def _follow_nested(self, event: events.Event) -> None:
+        if not (found := self._nesting.follow(event)):
+            super().__call__(event)
+            return
+        call, indent = found[1], "   " * found[1].depth
+        if bool(call.result) != call.is_running:  # it starts, or it ends without having started
+            self.log(f"{indent}-> {call.signature}")
+        if call.result:
+            self._log_result(call.result, indent)
+
     def _forget_turn(self) -> None:
         for state in (self._text, self._builtin, self._ready, self._announced):
             state.clear()
@@ -60,9 +74,12 @@ class PlainView(View):
     def _report(self, result: events.CallResult) -> None:
         if result.id not in self._announced:
             self._announce(result.id, result.name, result.arguments)
+        self._log_result(result, "")
+
+    def _log_result(self, result: events.CallResult, indent: str) -> None:
         outcome = summary.OUTCOMES.get(result.status, "ok")
         took = f" in {summary.duration(result.seconds)}" if result.seconds else ""
         text = summary.shorten(summary.gist(result), 120 if result.status == "ok" else 400)
-        self.log(f"<- {summary.shorten(result.name, 80)} {outcome}{took}: {text}".removesuffix(": "))
+        self.log(f"{indent}<- {summary.shorten(result.name, 80)} {outcome}{took}: {text}".removesuffix(": "))
         for remark in summary.remarks(result):
-            self.log(f"   {remark}")
+            self.log(f"{indent}   {remark}")

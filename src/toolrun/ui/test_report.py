@@ -7,11 +7,12 @@ from functools import reduce
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import count
 from toolrun.ui.jsonl import usage_fields
-from toolrun.ui.summary import shorten, tokens
+from toolrun.ui.summary import dollars, shorten, tokens
 from toolrun.ui.text import visible
 from toolrun.workflows.testing.tester import ModelUnderTest, Verdict
 
 _SHOWN_FAILURES = 3
+_MEASURES = ("turns", "input tokens", "output tokens", "cost", "seconds")
 
 
 class TestReport:
@@ -54,6 +55,8 @@ class TestReport:
                 "runs": verdict.runs,
                 "passes": verdict.passes,
                 "failures": [{"expected": expected, "got": got} for expected, got in verdict.failures],
+                "turns": verdict.turns,
+                "seconds": round(verdict.seconds, 3),
                 "usage": usage_fields(verdict.usage),
             }
             for verdict in self._verdicts
@@ -96,15 +99,17 @@ class TestReport:
         from rich.cells import cell_len
 
         names = [shorten(verdict.case.name, 50) for verdict in next(iter(self._columns.values()))]
-        columns = [["", *names, "pass rate", "input tokens a run", "seconds a run"]]
+        columns = [["", *names, "pass rate", *(f"{each} a run" for each in _MEASURES)]]
         for tested_model, verdicts in self._columns.items():
-            runs, used = sum(verdict.runs for verdict in verdicts), _usage(verdicts).input_tokens
+            runs, usage = sum(verdict.runs for verdict in verdicts), _usage(verdicts)
             columns.append(
                 [
                     shorten(_heading(tested_model)),
                     *(f"{verdict.passes}/{verdict.runs}" for verdict in verdicts),
                     f"{sum(verdict.passes for verdict in verdicts) / runs:.0%}",
-                    "?" if used is None else f"{used / runs:,.0f}",
+                    f"{sum(verdict.turns for verdict in verdicts) / runs:.1f}",
+                    *("?" if used is None else f"{used / runs:,.0f}" for used in usage[:2]),
+                    "?" if usage.cost is None else dollars(usage.cost / runs),
                     f"{sum(verdict.seconds for verdict in verdicts) / runs:.2f}",
                 ]
             )

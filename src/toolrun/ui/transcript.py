@@ -9,6 +9,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.ui import summary
 from toolrun.ui.card import Card, spinner
 from toolrun.ui.lines import BOLD, DIM, YELLOW, Line, printable, wrap
+from toolrun.ui.nested import Nesting
 from toolrun.ui.prose import Prose
 
 Block = Prose | Card
@@ -26,6 +27,7 @@ class Transcript:
         self._finished: list[Line] = []
         self._printed = False
         self._waiting: tuple[float, float] | None = None  # since when; until when, before a retry
+        self._nesting = Nesting()
         self._start_reply()
 
     def _start_reply(self) -> None:
@@ -36,6 +38,10 @@ class Transcript:
 
     def apply(self, event: events.Event) -> None:
         match event:
+            case _ if event.parent and not isinstance(event, events.Notice):
+                if (found := self._nesting.follow(event)) and (card := self._cards.get(found[0])):
+                    assert isinstance(event, events.CallEvent)
+                    card.nested[event.id] = found[1]
             case events.CallDelta():
                 card = self._newest = self._card(event.id, event.name)
                 card.name = event.name
@@ -44,7 +50,10 @@ class Transcript:
                 prose = self._prose(reasoning=isinstance(event, events.ReasoningDelta))
                 prose.add(event.text, verbatim=self.hurried)
             case events.CallStarted():
-                self._add(event.id, Card(event.name, freeform=event.freeform, builtin=event.builtin))
+                self._add(
+                    event.id,
+                    Card(event.name, freeform=event.freeform, builtin=event.builtin, language=event.language),
+                )
             case events.CallReady():
                 self._card(event.id, event.name).arguments.settle(event.arguments)
             case events.CallRunning():

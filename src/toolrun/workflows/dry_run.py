@@ -1,41 +1,21 @@
 """Asking a model what it would call, through the usual loop and checks, with no handler run."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from toolrun.agent.options import RunOptions
 from toolrun.agent.runner import Runner
 from toolrun.core.errors import EndpointError, ExitCode, Stopped, ToolrunError
 from toolrun.core.events import CallDelta, CallResult, Event, Notice, TextDelta, TurnFinished
-from toolrun.core.messages import JsonObject, Message, Result, Usage
-from toolrun.core.secrets import Secrets
-from toolrun.core.tool import Tool
-from toolrun.handlers.dispatch import Handlers
+from toolrun.core.messages import Message, Result, Usage
+from toolrun.core.rules import Rule
 from toolrun.model.model import Model
 from toolrun.tools.approval import Approvals
-from toolrun.tools.rules import Rule
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _SEEN = Stopped("the model has made its choice, which is all that was wanted", ExitCode.OK)
-
-
-class StubHandlers(Handlers):
-    """Handlers that run nothing, and give every call the same result."""
-
-    def __init__(self, secrets: Secrets, result: str = "(not run)") -> None:
-        super().__init__(secrets)
-        self._result = result
-
-    def require_variables(self, tools: Iterable[Tool]) -> None:
-        pass
-
-    def cannot_confine(self, tool: Tool) -> None:
-        pass
-
-    def run(self, tool: Tool, arguments: JsonObject, **_: Any) -> Result:
-        return Result("", "ok", self._result, output=self._result)
 
 
 class DryRun(NamedTuple):
@@ -59,8 +39,9 @@ def dry_run(
     parent: RunContext,
     *,
     to_the_end: bool = False,
+    result: str = "(not run)",
 ) -> DryRun:
-    """Run up to the first reply that calls a tool, or `to_the_end`. The toolbox should have StubHandlers."""
+    """Run up to the first reply that calls a tool, or `to_the_end`. Every call gets `result`."""
     text: list[str] = []
     notices: list[str] = []
     deltas: Counter[str] = Counter()
@@ -82,6 +63,7 @@ def dry_run(
 
     with parent.child() as run:
         run.approvals = Approvals([Rule("*")])
+        run.stand_in = lambda *_: lambda _arguments: Result("", "ok", result, output=result)
         finished = Runner(model, toolbox, options).run(Message("user", prompt), run, listen)
     failure = finished.failure
     if isinstance(failure, Stopped) and failure.message != _SEEN.message:

@@ -72,6 +72,9 @@ def _text_by_name(value: Any, place: Place) -> dict[str, str]:
 _SCALAR = {"type": ["string", "number", "boolean"]}
 TEXT = Kind("text", _SCALAR, _text)
 TEXTS = Kind("text or a list of texts", {"anyOf": [_SCALAR, {"type": "array", "items": _SCALAR}]}, _texts)
+TEXT_LIST = TEXTS._replace(
+    convert=lambda value, place: _texts(value, place) if isinstance(value, list) else [_text(value, place)]
+)
 TEXT_BY_NAME = Kind(
     "a mapping of names to text",
     {"type": "object", "additionalProperties": {"type": ["string", "number", "boolean", "null"]}},
@@ -85,6 +88,11 @@ SECONDS = _only(
     "a number of seconds above 0 and up to 1000000",
     {"type": "number", "exclusiveMinimum": 0, "maximum": 10**6},
     lambda value: type(value) in (int, float) and 0 < value <= 10**6,
+)
+NOT_NEGATIVE = _only(
+    "a number, 0 or more",
+    {"type": "number", "minimum": 0},
+    lambda value: type(value) in (int, float) and value >= 0,
 )
 DOLLARS = _only(
     "a number of dollars above 0",

@@ -51,7 +51,9 @@ class Summariser:
     def _ask(self, text: str, turn: int, thread: str) -> Generator[Event, None, Reply]:
         scratch = History()
         scratch.add(Message("user", text, automatic=True))
-        events = ModelClient(self._model, self._toolbox, scratch, self._run).ask(turn, "auto", Course(thread))
+        events = ModelClient(self._model, self._toolbox, scratch, self._run, system="").ask(
+            turn, "auto", Course(thread)
+        )
         try:
             while True:
                 if isinstance(event := next(events), Notice):  # its text is no part of the answer

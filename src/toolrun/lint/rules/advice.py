@@ -20,6 +20,7 @@ def no_description(subject: Subject) -> Findings:
     tool, entry = subject.tool, subject.entry
     if (
         tool.kind != "builtin"
+        and not (tool.handler and tool.handler.kind == "code")  # toolrun describes it
         and not tool.description
         and not isinstance(entry.written.get("description"), dict)
     ):

@@ -2,15 +2,16 @@
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import StaleRecording
-from toolrun.core.messages import JsonObject, Reason, Result
+from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.names import short_id
 from toolrun.core.secrets import Secrets
+from toolrun.core.tool import NO_PARAMETERS, Namespace, Tool
 from toolrun.model.recording import file, version_1
 from toolrun.model.recording.file import Exchange
 from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
@@ -23,9 +24,13 @@ class Replay:
     """A transport that answers from a recording, in order. Exchanges for other prompts are passed over.
 
     With `warn`, a request that differs in anything but its prompts is reported and answered all the same.
+    With `has_results`, the calls' results are the recorded ones too.
     """
 
-    def __init__(self, path: str, secrets: Secrets, warn: Callable[[str], None] | None) -> None:
+    def __init__(
+        self, path: str, secrets: Secrets, warn: Callable[[str], None] | None, has_results: bool
+    ) -> None:
+        self.has_results = has_results
         header = file.header(path)
         self.settings: JsonObject = header.get("settings", {})
         self._path, self._secrets, self._warn = path, secrets, warn
@@ -50,14 +55,37 @@ class Replay:
         """How the recorded run went on from here."""
         return next((exchange.course for exchange in self._ahead[thread]), Course(thread))
 
-    def result(self, thread: str, call_id: str) -> Result | None:
+    def refusal(self, thread: str, call_id: str) -> Result | None:
         """The result of this call of the latest reply, if the recorded run did not let it run."""
-        for exchange in islice(self._ahead[thread], 1):
-            for result in exchange.request.results:
-                if result["id"] in (call_id, short_id(call_id)) and result["status"] in _REFUSED:
-                    reason, text = _REFUSED[result["status"]], str(result.get("text"))
-                    return Result(call_id, reason.status, text, reason=reason, cause=text)
+        if (result := self._result(thread, call_id)) and result["status"] in _REFUSED:
+            reason, text = _REFUSED[result["status"]], str(result.get("text"))
+            return Result(call_id, reason.status, text, reason=reason, cause=text)
         return None
+
+    def stand_in(self, thread: str, call: Call, tool: Tool) -> Callable[[JsonObject], Result] | None:
+        """What gives a call its recorded result. An agent has replies of its own in the recording."""
+
+        def recorded(_arguments: JsonObject) -> Result:
+            if not (result := self._result(thread, call.id)):
+                message = f"the recording {self._path} has no result for a call to {call.name}"
+                raise StaleRecording(message, "record a run that ends in an answer")
+            output, is_ok = result.get("output"), result["status"] == "ok"
+            text = output or result.get("text") or ("success" if is_ok else "failed")
+            return Result("", result["status"], text, output=output, reason=None if is_ok else Reason.FAILED)
+
+        return None if tool.handler and tool.handler.kind == "agent" else recorded
+
+    def without_servers(self, tools: Sequence[Tool]) -> list[Tool]:
+        """The tools, with each MCP server replaced by the members that the recording knows of."""
+        setups = (exchange.request.setup for thread in self._ahead.values() for exchange in thread)
+        offered = {name: each for setup in setups for name, each in setup.get("tools", {}).items()}
+        return [
+            each for tool in tools for each in (_members(tool, offered) if tool.kind == "server" else [tool])
+        ]
+
+    def _result(self, thread: str, call_id: str) -> JsonObject | None:
+        results = (each for exchange in islice(self._ahead[thread], 1) for each in exchange.request.results)
+        return next((each for each in results if each["id"] in (call_id, short_id(call_id))), None)
 
     def _exchange_for(self, request: Request) -> Exchange:
         if not (ahead := self._ahead[request.course.thread]):
@@ -74,6 +102,8 @@ class Replay:
             if difference := prompt_difference(recorded, sent):
                 other_prompt = other_prompt or difference
                 continue
+            if self.has_results:  # so they cannot differ, but for the files that a recording lacks
+                recorded = recorded._replace(results=sent.results)
             differences = list(other_differences(recorded, sent))
             if differences and not self._warn:
                 other_input = other_input or differences[0]
@@ -98,3 +128,17 @@ class Replay:
                 self.pace(at - previous)
             previous = at
             yield text.encode(errors="replace")
+
+
+def _members(server: Tool, offered: dict[str, JsonObject]) -> list[Tool]:
+    return [
+        server._replace(
+            name=name,
+            kind="function",
+            description=each.get("description", ""),
+            parameters=each.get("parameters", NO_PARAMETERS),
+            namespace=Namespace(server.name, each.get("namespace", "")),
+        )
+        for name, each in offered.items()
+        if name.startswith(f"{server.name}.")
+    ]

@@ -8,10 +8,9 @@ from toolrun.agent.history import History
 from toolrun.agent.runner import Runner
 from toolrun.core.attachments import compose
 from toolrun.core.errors import UsageError
-from toolrun.core.events import Finished
+from toolrun.core.events import Finished, Listener
 from toolrun.core.messages import Attachment, Message
 from toolrun.core.spelling import option
-from toolrun.tools.executor import Listener
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.batch.input import BadRow, BatchInput, Row

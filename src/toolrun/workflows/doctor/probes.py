@@ -7,17 +7,18 @@ from toolrun.agent.options import RunOptions
 from toolrun.core.features import Feature, Features
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.handlers.dispatch import Handlers
 from toolrun.model.model import Model
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
-from toolrun.workflows.dry_run import DryRun, StubHandlers, dry_run
+from toolrun.workflows.dry_run import DryRun, dry_run
 
 _TEMPERATURE = "37"
 _WEATHER = Tool(
     "get_weather",
     description="Get the current weather in a city.",
     parameters={"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]},
-    handler=HandlerSpec("shell", "", "", read_only=True),  # never run: StubHandlers answers for it
+    handler=HandlerSpec("shell", "", "", read_only=True),  # never run: a dry run answers for it
 )
 _QUESTION = "What is the weather in Lisbon?"
 
@@ -59,10 +60,12 @@ class Prober:
     def _ask(
         self, prompt: str, options: RunOptions, model: Model | None = None, to_the_end: bool = False
     ) -> DryRun:
-        with StubHandlers(self._secrets, f'{{"temperature": "{_TEMPERATURE} degrees"}}') as stubs:
-            toolbox = Toolbox([_WEATHER], stubs, self._secrets)
+        with Handlers(self._secrets) as handlers:
+            toolbox = Toolbox([_WEATHER], handlers, self._secrets)
+            result = f'{{"temperature": "{_TEMPERATURE} degrees"}}'
+            model = model or self._model
             return dry_run(
-                model or self._model, toolbox, prompt, options, RunContext(), to_the_end=to_the_end
+                model, toolbox, prompt, options, RunContext(), to_the_end=to_the_end, result=result
             )
 
     def _calling(self, first: DryRun) -> Check:

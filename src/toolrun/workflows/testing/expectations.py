@@ -1,13 +1,19 @@
 """Whether what happened is what a test's `expect:` says."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
+from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject
+from toolrun.core.names import matches
+from toolrun.core.placeholders import as_text
+from toolrun.core.words import count
 from toolrun.schema import patterns
 from toolrun.schema.check_time import TooSlow, limited
 from toolrun.workflows.dry_run import DryRun
+from toolrun.workflows.testing.agent_run import AgentRun
 
 _SHOWN = 600  # characters
 
@@ -56,6 +62,38 @@ def _equals(expected: Any, text: str) -> bool:
         return _same(expected, json.loads(text), subset=False)
     except ValueError:
         return False
+
+
+def run_mismatch(expect: JsonObject, outcome: AgentRun) -> tuple[str, str] | None:
+    finished, called = outcome.finished, outcome.called
+    if name := outcome.unprovided:
+        return f'no call to {name}, which has effects and no result under "given"', f"a call to {name}"
+    answer = finished.error or as_text(finished.answer)
+    unmet = [*_unmet(expect, answer, bool(finished.error)), *_unmet_by_run(expect, outcome)]
+    cost = "" if finished.usage.cost is None else f" and ${finished.usage.cost:.4g}"
+    course = f"after {count(finished.turn, 'turn')}{cost}, with calls to {', '.join(called) or 'nothing'}"
+    got = f"{'the error ' * bool(finished.error)}{_shown(answer)} {course}"
+    return (" and ".join(unmet), got) if unmet else None
+
+
+def _unmet_by_run(expect: JsonObject, outcome: AgentRun) -> Iterator[str]:
+    finished, remaining = outcome.finished, iter(outcome.called)
+    if not all(any(matches(name, [wanted]) for name in remaining) for wanted in expect.get("calls", ())):
+        yield f"calls to {', '.join(expect['calls'])}, in that order"
+    for name in expect.get("not_called", ()):
+        if any(matches(called, [name]) for called in outcome.called):
+            yield f"no call to {name}"
+    if "json" in expect and not _same(expect["json"], _as_value(finished.answer), subset=True):
+        yield f"JSON that holds {_shown(expect['json'])}"
+    if finished.turn > expect.get("max_turns", finished.turn):
+        yield f"at most {count(int(expect['max_turns']), 'turn')}"
+    if "max_cost" in expect and (finished.usage.cost is None or finished.usage.cost > expect["max_cost"]):
+        yield f"a {'known ' * (finished.usage.cost is None)}cost of at most ${expect['max_cost']:g}"
+
+
+def _as_value(answer: Any) -> Any:
+    text = re.sub(r"\A\s*```\w*\n|```\s*\Z", "", answer) if isinstance(answer, str) else ""
+    return json.loads(text) if is_json(text) else answer
 
 
 def choice_mismatch(expect: JsonObject, name: str, outcome: DryRun) -> tuple[str, str] | None:

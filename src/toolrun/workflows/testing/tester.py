@@ -8,16 +8,20 @@ from itertools import groupby, product
 from typing import NamedTuple
 
 from toolrun.agent.options import RunOptions
-from toolrun.core.errors import StaleRecording, ToolrunError
-from toolrun.core.messages import Call, Usage
+from toolrun.agent.runner import Runner
+from toolrun.agent.task import Task, agent_settings
+from toolrun.core.attachments import compose
+from toolrun.core.errors import EndpointError, StaleRecording, UsageError
+from toolrun.core.messages import Call, Message, Usage
 from toolrun.core.tool import Tool, ToolTest
 from toolrun.model.model import Model
+from toolrun.runtime.runtime import Runtime
 from toolrun.tools.executor import Executor
-from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
-from toolrun.workflows.dry_run import StubHandlers, dry_run
+from toolrun.workflows.dry_run import dry_run
 from toolrun.workflows.pool import work_through
-from toolrun.workflows.testing.expectations import choice_mismatch, result_mismatch
+from toolrun.workflows.testing.agent_run import run_agent
+from toolrun.workflows.testing.expectations import choice_mismatch, result_mismatch, run_mismatch
 
 
 class Case(NamedTuple):
@@ -30,6 +34,14 @@ class Case(NamedTuple):
         return f"{self.tool.name} {json.dumps(given, ensure_ascii=False)}"
 
     @property
+    def is_of_agent(self) -> bool:
+        return agent_settings(self.tool) is not None
+
+    @property
+    def needs_model(self) -> bool:
+        return self.is_of_agent or self.test.prompt is not None
+
+    @property
     def location(self) -> str:
         return f"{self.tool.path}:{self.test.line}"
 
@@ -40,6 +52,7 @@ class ModelUnderTest(NamedTuple):
     label: str
     model: Model
     tool_count: int | None = None
+    is_chosen: bool = False  # by the user, and so over the model in an agent's file
 
 
 class Verdict:
@@ -51,6 +64,7 @@ class Verdict:
         self.failures: list[tuple[str, str]] = []  # what was expected, and what happened
         self.usage = Usage()
         self.seconds = 0.0
+        self.turns = 0
 
     @property
     def passes(self) -> int:
@@ -66,6 +80,7 @@ class _Run(NamedTuple):
     seconds: float
     usage: Usage = Usage()
     notices: Sequence[str] = ()
+    turns: int = 1
 
 
 class Tester:
@@ -74,14 +89,12 @@ class Tester:
     def __init__(
         self,
         toolbox: Toolbox,
-        run: RunContext,
+        runtime: Runtime,
         jobs: int,
         progress: Callable[[bool, Usage, Sequence[str]], None],
     ) -> None:
-        self._toolbox, self._run, self._jobs, self._progress = toolbox, run, jobs, progress
-        self._executor = Executor(toolbox, run, uncut=True)
-        tools, stubs = list(toolbox.tools.values()), StubHandlers(toolbox.secrets)
-        self._all_tools = Toolbox(tools, stubs, toolbox.secrets, toolbox.only, toolbox.bind)
+        self._toolbox, self._runtime, self._jobs, self._progress = toolbox, runtime, jobs, progress
+        self._run = runtime.run
         self._reached: set[Model] = set()
 
     def run_handlers(self, cases: Sequence[Case]) -> list[Verdict]:
@@ -104,12 +117,19 @@ class Tester:
     ) -> list[Verdict]:
         verdicts = [Verdict(case, tested_model) for case, tested_model in product(cases, tested_models)]
         runs = (verdict for verdict in verdicts for _ in range(repeat))
-        work_through(runs, lambda verdict: self._ask(verdict, options), self._count, self._jobs)
+        work_through(
+            runs,
+            lambda verdict: (
+                self._run_agent(verdict) if verdict.case.is_of_agent else self._ask(verdict, options)
+            ),
+            self._count,
+            self._jobs,
+        )
         return verdicts
 
     def _count(self, run: _Run) -> None:
         verdict = run.verdict
-        verdict.runs += 1
+        verdict.runs, verdict.turns = verdict.runs + 1, verdict.turns + run.turns
         verdict.failures += [run.mismatch] if run.mismatch else []
         verdict.usage, verdict.seconds = verdict.usage.plus(run.usage), verdict.seconds + run.seconds
         self._progress(run.mismatch is None, run.usage, run.notices)
@@ -121,7 +141,9 @@ class Tester:
             cwd=test.cwd or tool.handler.cwd, env={**tool.handler.env, **test.env}
         )
         call = Call("test", tool.name, json.dumps(test.args))
-        result, _ = self._executor.execute(call, tool._replace(handler=handler))
+        with self._run.child() as run:
+            run.stand_in = None  # a recording is of the prompt tests
+            result, _ = Executor(self._toolbox, run, uncut=True).execute(call, tool._replace(handler=handler))
         return _Run(
             verdict, result_mismatch(test.expect, result.text, result.is_error), time.monotonic() - began
         )
@@ -132,19 +154,38 @@ class Tester:
         outcome = dry_run(
             tested_model.model, self._offered(tool, tested_model.tool_count), test.prompt, options, self._run
         )
-        if not outcome.unreachable:
-            self._reached.add(tested_model.model)
-        elif tested_model.model not in self._reached or isinstance(outcome.failure, StaleRecording):
-            # An endpoint that has never answered, like a stale recording, says nothing about the tools.
-            assert isinstance(outcome.failure, ToolrunError)
-            raise outcome.failure
+        self._require_endpoint(tested_model.model, outcome.failure)
         mismatch = choice_mismatch(test.expect, tool.name, outcome)
         return _Run(verdict, mismatch, time.monotonic() - began, outcome.usage, outcome.notices)
+
+    def _run_agent(self, verdict: Verdict) -> _Run:
+        (tool, test), tested_model, began = verdict.case, verdict.tested_model, time.monotonic()
+        assert tested_model
+        try:
+            task = Task.checked(tool, test.args or {}, self._toolbox)
+        except UsageError as error:
+            return _Run(verdict, result_mismatch(test.expect, error.message, is_error=True), 0, turns=0)
+        model = self._runtime.model_for(task.settings, tested_model.model, keeps_model=tested_model.is_chosen)
+        runner = self._runtime.assign(Runner(model, self._toolbox, RunOptions()), task)
+        prompt = task.prompt(compose([test.prompt or ""])) or Message("user", "Begin.")
+        outcome = run_agent(runner, prompt, test, self._run)
+        self._require_endpoint(model, (finished := outcome.finished).failure)
+        mismatch = run_mismatch(test.expect, outcome)
+        return _Run(
+            verdict, mismatch, time.monotonic() - began, finished.usage, outcome.notices, finished.turn
+        )
+
+    def _require_endpoint(self, model: Model, failure: BaseException | None) -> None:
+        """An endpoint that has never answered, like a stale recording, says nothing about the tools."""
+        if not isinstance(failure, EndpointError):
+            self._reached.add(model)
+        elif model not in self._reached or isinstance(failure, StaleRecording):
+            raise failure
 
     def _offered(self, tested: Tool, count: int | None) -> Toolbox:
         """The tested tool among others. The draw is seeded, and a larger count adds to a smaller one's."""
         if count is None:
-            return self._all_tools
+            return self._toolbox
         others = sorted(self._toolbox.allowed - {tested.name})
         random.Random(tested.name).shuffle(others)
-        return self._all_tools.subset({tested.name, *others[: count - 1]})
+        return self._toolbox.subset({tested.name, *others[: count - 1]})

@@ -20,6 +20,7 @@ _DOT, _QUOTING = r"(?:\.|%2[eE])", r"""["'\\]*+"""
 _STEP = rf"(?<!\.){_DOT}{_QUOTING}{_DOT}(?![\w.])"
 _NEXT_PARAMETER = r"\s*,\s*(?=[\w.$@-]+\s*=)"
 _QUOTED = rf"""("(?:[^"\\]|\\.)*+"|'[^']*+')(?:{_NEXT_PARAMETER}|\s*\Z)"""
+_LONGEST_SHOWN = 300  # characters
 
 
 class Rule(NamedTuple):
@@ -49,6 +50,11 @@ def parse_rule(text: str) -> Rule:
 def exact_rule(name: str, arguments: JsonObject) -> Rule:
     """The rule that these arguments match, and no other values of them."""
     return Rule(name, tuple((parameter, _escaped(value)) for parameter, value in arguments.items()))
+
+
+def short_values(arguments: JsonObject) -> JsonObject:
+    """The arguments that a person could read, and edit, in a rule."""
+    return {name: value for name, value in arguments.items() if len(_escaped(value)) <= _LONGEST_SHOWN}
 
 
 def _conditions(rest: str, whole: str) -> Iterator[tuple[str, str]]:

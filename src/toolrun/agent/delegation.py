@@ -1,0 +1,118 @@
+"""Running the work that is nested in a call: an agent's conversation, or a script's calls."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from toolrun.agent.history import History
+from toolrun.agent.options import RunOptions
+from toolrun.agent.runner import Runner
+from toolrun.agent.scheduler import CallScheduler
+from toolrun.agent.task import Task
+from toolrun.core.errors import (
+    ApprovalNeeded,
+    HandlerFailed,
+    ResourceError,
+    StaleRecording,
+    Stopped,
+)
+from toolrun.core.events import CallStarted, Finished, Listener
+from toolrun.core.messages import Call, JsonObject, Message, Reason, Result
+from toolrun.core.tool import Tool
+from toolrun.handlers.agent import AgentSettings
+from toolrun.model.model import Model
+from toolrun.tools.executor import CheckedCall, Executor
+from toolrun.tools.run import Limits, RunContext
+from toolrun.tools.toolbox import Refused, Toolbox
+
+
+class Delegator:
+    """What `tools.run.Delegate` describes.
+
+    `model_for` takes an agent's settings and its caller's model, if it has one. `options` are the command's,
+    and `most_turns` is a limit that no agent's file can raise.
+    """
+
+    def __init__(
+        self,
+        model_for: Callable[[AgentSettings, Model | None], Model],
+        options: RunOptions,
+        most_turns: int | None,
+    ) -> None:
+        self._model_for, self._most_turns = model_for, most_turns
+        self._base = options._replace(choice="auto", output_schema=None, fail_on_tool_error=False, system="")
+
+    def converse(
+        self,
+        agent: Tool,
+        arguments: JsonObject,
+        is_named: bool,
+        toolbox: Toolbox,
+        run: RunContext,
+        listener: Listener,
+    ) -> str:
+        task = Task(agent, arguments)
+        model, history = self._model_for(task.settings, run.model), History()
+        runner = Runner(model, task.toolbox(toolbox), self._options(task, is_named), history)
+        runner.check_choice()
+        finished = runner.run(
+            task.prompt() or Message("user", "Begin."),
+            run,
+            lambda event: None if isinstance(event, Finished) else listener(event),
+        )
+        if finished.failure:
+            raise _failure_of(finished, run, runner.options.limits)
+        return (
+            json.dumps(finished.answer, ensure_ascii=False)
+            if runner.options.output_schema
+            else str(finished.answer)
+        )
+
+    def call(
+        self, calls: Sequence[Call], toolbox: Toolbox, run: RunContext, listener: Listener
+    ) -> list[Result]:
+        executor, history = Executor(toolbox, run, uncut=True, exact=True), History()
+        history.add(Message("assistant", calls=tuple(calls)))
+        with CallScheduler(
+            0, _ScriptChecker(executor), executor, history, run, self._base.parallel
+        ) as scheduler:
+            for call in calls:
+                listener(CallStarted(0, call.id, call.name))
+            for event in scheduler.run(calls):
+                listener(event)
+        return [result for _, result in history.last_answered]
+
+    def _options(self, task: Task, is_named: bool) -> RunOptions:
+        options = task.options(self._base, is_named=is_named)
+        windows = filter(None, [options.context_window, self._base.context_window])
+        turns = min(options.max_turns, self._most_turns or options.max_turns)
+        return options._replace(max_turns=turns, context_window=min(windows, default=None))
+
+
+def _failure_of(finished: Finished, run: RunContext, limits: Limits) -> BaseException:
+    """What ends the whole run goes on upwards. The rest is the call's own failure, for its caller to read."""
+    failure = finished.failure
+    run.cancel.check()
+    if isinstance(failure, ApprovalNeeded | ResourceError | StaleRecording):
+        return failure
+    if isinstance(failure, Stopped) and not limits.ended(failure):
+        return failure
+    run.check_budget()
+    reason = Reason.TIMED_OUT if isinstance(failure, Stopped) else Reason.FAILED
+    return HandlerFailed(finished.error or "", verb="gave no answer", reason=reason)
+
+
+class _ScriptChecker:
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    def check(self, call: Call) -> CheckedCall | Result:
+        try:
+            return self._executor.check(call, self._executor.toolbox.tools.get(call.name))
+        except Refused as refusal:
+            return self._executor.refused(call, refusal)
+
+    def may_start_early(self, name: str, text: str) -> bool:
+        return False
+
+    def completed(self, call: Call, result: Result) -> Result:
+        return result._replace(call_id=call.id)

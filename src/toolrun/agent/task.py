@@ -1,0 +1,86 @@
+"""An agent with its arguments: the prompt, tools and options that its file makes of them."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from toolrun.agent.options import RunOptions
+from toolrun.core.attachments import compose
+from toolrun.core.errors import UsageError
+from toolrun.core.messages import Attachment, JsonObject, Message
+from toolrun.core.placeholders import as_text, fill
+from toolrun.core.tool import Tool
+from toolrun.handlers.agent import AgentSettings
+from toolrun.model.output_schema import OutputSchema
+from toolrun.schema.assignments import parse_value
+from toolrun.tools.run import Limits
+from toolrun.tools.toolbox import Refused, Toolbox
+
+
+def agent_settings(tool: Tool) -> AgentSettings | None:
+    settings = tool.handler and tool.handler.settings
+    return settings if isinstance(settings, AgentSettings) else None
+
+
+class Task:
+    """One use of an agent. The arguments have passed their checks."""
+
+    def __init__(self, agent: Tool, arguments: JsonObject) -> None:
+        settings = agent_settings(agent)
+        assert settings
+        self.agent, self.arguments, self.settings = agent, arguments, settings
+
+    @classmethod
+    def checked(cls, agent: Tool, values: Mapping[str, Any], toolbox: Toolbox) -> "Task":
+        """From values as a user types them, or as JSON has them. Raises UsageError."""
+        task = cls(agent, {})
+        if task.settings.takes_prompt and not values:  # the user's own prompt will stand there
+            return task
+        typed = {
+            name: parse_value(agent.parameters, name, value) if isinstance(value, str) else value
+            for name, value in values.items()
+        }
+        try:
+            return cls(agent, toolbox.prepare(agent, json.dumps(typed, ensure_ascii=False, default=str)))
+        except Refused as refusal:
+            raise UsageError(f"the arguments do not suit {agent.name}: {refusal}") from None
+
+    def prompt(self, added: Message | None = None) -> Message | None:
+        """Its own prompt, then any arguments that have no place in its file, then what the user adds."""
+        settings, arguments = self.settings, self.arguments
+        parts: list[str | Attachment] = [added.text, *added.attachments] if added else []
+        if settings.takes_prompt and not arguments and "prompt" in settings.placed:
+            if not added:
+                return None
+            arguments, parts = {"prompt": added.text}, parts[1:]
+        rest = {name: as_text(value) for name, value in arguments.items() if name not in settings.placed}
+        listed = (
+            rest.values() if settings.takes_prompt else (f"{name}: {text}" for name, text in rest.items())
+        )
+        return compose([fill(settings.prompt, arguments), "\n".join(listed), *parts])
+
+    def toolbox(self, outer: Toolbox) -> Toolbox:
+        """Raises UsageError for a bind that does not suit a tool."""
+        bind = {
+            name: fill(value, self.arguments) if isinstance(value, str) else value
+            for name, value in self.settings.bind.items()
+        }
+        inner = outer.inside(self.agent, bind)
+        inner.require_parameters(bind)
+        return inner
+
+    def options(self, base: RunOptions, *, is_named: bool) -> RunOptions:
+        """What its file sets, over `base`. Its approvals count only if the user has named it."""
+        settings, values = self.settings, self.settings.values
+        schema = settings.output_schema
+        return base._replace(
+            choice=values.get("tool_choice", base.choice),
+            output_schema=base.output_schema if schema is None else OutputSchema.load(schema),
+            max_turns=int(values.get("max_turns", base.max_turns)),
+            context_window=int(values.get("context_window", 0)) or base.context_window,
+            system=base.system if settings.system is None else fill(settings.system, self.arguments),
+            limits=Limits(
+                values.get("timeout"), values.get("max_cost"), values.get("token_budget"), self.agent.name
+            ),
+            rules=settings.rules if is_named else (),
+        )
