@@ -46,6 +46,7 @@ profiles:
     # tools: [~/tools.d] # relative paths start at this file; default: ./tools.d
     idle_timeout: 600 # seconds of silence before a request is given up
     retries: 3
+    sandbox: false # true also confines the handlers that have no allow
     save: true # false keeps no sessions
 
     # These are sent only if you set them.

@@ -13,6 +13,7 @@ from support.cli import Toolrun  # noqa: E402
 from support.server import APIS, Server  # noqa: E402
 
 import toolrun as package  # noqa: E402
+from toolrun.process.sandbox import mechanism  # noqa: E402
 
 
 @pytest.fixture
@@ -106,3 +107,9 @@ def open_agent(toolrun, server, monkeypatch):
     yield make
     for agent in opened:
         agent.close()
+
+
+@pytest.fixture
+def sandbox_is_available():
+    if why := mechanism.obstacle():
+        pytest.skip(why)

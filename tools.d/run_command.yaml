@@ -1,5 +1,5 @@
-# This runs whatever the model writes, with your rights and without the file tools' limits.
-# `confirm` shows you each command first.
+# This runs whatever the model writes. `allow` lets it change only the working folder, and keeps it from
+# your home folder and the network; add `network: true` for installing. `confirm` shows you each command first.
 name: run_command
 description: Run a bash command in the working folder, and return what it prints.
 parameters:
@@ -9,6 +9,7 @@ parameters:
   required: [command]
 handler:
   shell: bash -c "$ARG_COMMAND"
+  allow: {write: [.]}
   confirm: true
 tests:
   - args: {command: echo one two | wc -w}

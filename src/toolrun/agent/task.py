@@ -11,6 +11,7 @@ from toolrun.core.messages import Attachment, JsonObject, Message
 from toolrun.core.placeholders import as_text, fill
 from toolrun.core.tool import Tool
 from toolrun.handlers.agent import AgentSettings
+from toolrun.handlers.sandbox import sandboxed
 from toolrun.model.output_schema import OutputSchema
 from toolrun.schema.assignments import parse_value
 from toolrun.tools.run import Limits
@@ -65,7 +66,8 @@ class Task:
             name: fill(value, self.arguments) if isinstance(value, str) else value
             for name, value in self.settings.bind.items()
         }
-        inner = outer.inside(self.agent, bind)
+        confines = self.settings.values.get("sandbox") and outer.handlers.may_confine
+        inner = outer.inside(self.agent, bind, sandboxed if confines else lambda tool: tool)
         inner.require_parameters(bind)
         return inner
 

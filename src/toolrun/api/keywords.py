@@ -46,6 +46,8 @@ class Keywords(TypedDict, total=False):
     approve_call: Sequence[str] | None
     yes: bool
     fail_on_tool_error: bool
+    sandbox: bool
+    no_sandbox: bool
     continue_: bool
     resume: str | None
     save: bool

@@ -8,7 +8,7 @@ import typer
 
 from toolrun.cli.completion import tool_names
 from toolrun.cli.frontend import TerminalFrontend
-from toolrun.cli.options import TOOL_FILES, CliOptions, takes
+from toolrun.cli.options import MODEL, TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.signals import time_limit
 from toolrun.core.errors import ExitCode, ToolrunError, UsageError
@@ -23,7 +23,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
-@takes(TOOL_FILES, "base_url", "model", "api", "timeout", "approve", "yes", "json", "quiet")
+@takes(TOOL_FILES, MODEL, "timeout", "approve", "yes", "json", "quiet")
 def call(
     options: CliOptions,
     name: Annotated[

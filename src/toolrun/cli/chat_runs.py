@@ -62,7 +62,7 @@ class Chat:
     def _view(self) -> AbstractContextManager[View]:
         if self.interactive and not self.options.quiet:
             say("")
-        return self.conversation.view(show_answer=not self.options.output_schema)
+        return self.conversation.view(show_answer=not self.conversation.runner.options.output_schema)
 
     def _may_go_on(self) -> bool:
         from toolrun.ui.questions import confirm

@@ -20,7 +20,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes(ENDPOINT, "tools", "timeout", "json", "verbose")
 def doctor(options: CliOptions) -> None:
-    """Check the configuration, the key and the endpoint, and find out what the model does with tools.
+    """Check the configuration, sandbox, key and endpoint, and find out what the model does with tools.
 
     It sends about five small requests with a harmless tool of its own, and runs none of yours.
     """

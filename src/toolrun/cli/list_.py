@@ -11,6 +11,7 @@ from toolrun.cli.show import SHAPING, open_adapter, wire_json
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
+from toolrun.handlers.sandbox import allow_of
 from toolrun.model.tool_adapter import ToolAdapter, estimate_tokens
 from toolrun.ui.text import clean
 
@@ -51,6 +52,7 @@ def _row(adapter: ToolAdapter, tool: Tool, options: CliOptions) -> JsonObject:
         "read_only": bool(handler and handler.read_only),
         "parallel": bool(handler and handler.parallel),
         "confirm": bool(handler and handler.confirm),
+        "allow": allow._asdict() if (allow := allow_of(tool)) else None,
         "deferred": tool.defer_loading,
         "path": tool.path,
     }
@@ -68,10 +70,17 @@ def _table(rows: list[JsonObject]) -> list[str]:
     ]
     names, runs = (max(len(line[column]) for line in cells) for column in (0, 1))
     room = max(20, shutil.get_terminal_size().columns - names - runs - 12) if sys.stdout.isatty() else 100
-    return [
-        f"{name:{names}}  {how:{runs}}  {tokens:>6}  {_cut(text, room)}".rstrip()
-        for name, how, tokens, text in cells
-    ]
+    lines = []
+    for (name, how, tokens, text), allow in zip(cells, [None, *(row["allow"] for row in rows)], strict=True):
+        lines.append(f"{name:{names}}  {how:{runs}}  {tokens:>6}  {_cut(text, room)}".rstrip())
+        lines += [f"{'':{names}}  confined: {_rights(allow)}"] if allow else []
+    return lines
+
+
+def _rights(allow: JsonObject) -> str:
+    parts = [f"writes {', '.join(allow['write']) or 'nothing'}"]
+    parts += [f"also reads {', '.join(allow['read'])}"] if allow["read"] else []
+    return " ".join(clean("; ".join([*parts, "network" if allow["network"] else "no network"])).split())
 
 
 def _cut(text: str, length: int) -> str:

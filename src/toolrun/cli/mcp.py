@@ -5,7 +5,7 @@ import sys
 import typer
 
 from toolrun.cli.frontend import UnattendedFrontend
-from toolrun.cli.options import TOOL_FILES, CliOptions, takes
+from toolrun.cli.options import MODEL, TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import say
 from toolrun.core.errors import UsageError
 from toolrun.runtime.runtime import Runtime
@@ -19,7 +19,7 @@ def mcp() -> None:
 
 
 @app.command()
-@takes(TOOL_FILES, "base_url", "model", "api", "approve", "yes")
+@takes(TOOL_FILES, MODEL, "approve", "yes")
 def serve(options: CliOptions) -> None:
     """Serve the tools over stdio, through the same checks and handlers.
 

@@ -34,7 +34,7 @@ def once(
         message = session.opening(read_prompt(prompt, options))
         if not (message or session.runner.history.unfinished):
             raise UsageError("the prompt is empty", 'give it as an argument, toolrun once "...", or on stdin')
-        with session.view(show_answer=not (options.json or options.output_schema)) as view:
+        with session.view(show_answer=not (options.json or session.runner.options.output_schema)) as view:
             finished = session.run(message, view)
         if isinstance(finished.failure, Stopped):
             session.runtime.hurry()

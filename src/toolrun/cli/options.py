@@ -14,35 +14,18 @@ from toolrun.core.errors import UsageError
 from toolrun.runtime.options import Options
 from toolrun.schema.assignments import split_assignments
 
-ENDPOINT = (
-    "config",
-    "profile",
-    "base_url",
-    "model",
-    "api",
-    "no_stream",
-    "idle_timeout",
-    "local",
-    "temperature",
-    "max_tokens",
-)
+MODEL = ("base_url", "model", "api")
+ENDPOINT = ("config", "profile", *MODEL, "no_stream", "idle_timeout", "local", "temperature", "max_tokens")
 PROMPT = ("agent", "arg", "system", "system_file", "attach", "output_schema")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
 LIMITS = ("max_turns", "timeout", "max_cost", "token_budget", "context_window", "no_compact")
-CONTROL = ("approve", "yes", "fail_on_tool_error")
-SESSIONS = (
-    "continue_",
-    "resume",
-    "approve_call",
-    "no_save",
-    "record",
-    "replay",
-    "strict_replay",
-    "replay_results",
-)
+SANDBOX = ("sandbox", "no_sandbox")
+CONTROL = ("approve", "yes", "fail_on_tool_error", *SANDBOX)
+RECORDING = ("record", "replay", "replay_results")
+SESSIONS = ("continue_", "resume", "approve_call", "no_save", *RECORDING, "strict_replay")
 OUTPUT = ("json", "events", "quiet", "verbose")
 # For commands that read tool files and ask no model.
-TOOL_FILES = ("config", "profile", "tools", "only", "bind")
+TOOL_FILES = ("config", "profile", "tools", "only", "bind", *SANDBOX)
 
 
 def _option(panel: str) -> Callable[..., Any]:
@@ -201,6 +184,8 @@ _FLAGS: dict[str, Any] = {
     "fail_on_tool_error": Annotated[
         bool, _control("--fail-on-tool-error", help="Exit with 1 if some tool's last call failed.")
     ],
+    "sandbox": Annotated[bool, _control("--sandbox", help="Also confine the handlers that have no allow.")],
+    "no_sandbox": Annotated[bool, _control("--no-sandbox", help="Confine no handler, whatever its allow.")],
     "continue_": Annotated[
         bool, _sessions("-c", "--continue", help="Continue the latest session in this folder.")
     ],

@@ -28,7 +28,7 @@ def print_outcome(finished: Finished, options: CliOptions, view: View) -> None:
 def print_answer(finished: Finished, options: CliOptions, view: View) -> None:
     if finished.exit_code <= ExitCode.FAULTS and not (options.json or options.events or view.showed_answer):
         print_text(
-            json.dumps(finished.answer, ensure_ascii=False) if options.output_schema else finished.answer
+            json.dumps(finished.answer, ensure_ascii=False) if finished.has_schema else finished.answer
         )
 
 

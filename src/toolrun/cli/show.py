@@ -7,7 +7,7 @@ import typer
 
 from toolrun.cli.completion import tool_names
 from toolrun.cli.frontend import TerminalFrontend
-from toolrun.cli.options import TOOL_FILES, CliOptions, takes
+from toolrun.cli.options import MODEL, TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import print_text, say
 from toolrun.config.settings import resolve
 from toolrun.core.messages import JsonObject
@@ -20,7 +20,7 @@ from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
 app = typer.Typer(add_completion=False)
 # What decides how a tool is sent.
-SHAPING = (*TOOL_FILES, "base_url", "model", "api", "no_stream")
+SHAPING = (*TOOL_FILES, *MODEL, "no_stream")
 
 
 @app.command()

@@ -198,6 +198,7 @@ _KINDS = {
     "temperature": NOT_NEGATIVE,
     "reasoning_effort": TEXT,
     "save": FLAG,
+    "sandbox": FLAG,
     "profile": TEXT,
     "profiles": MAPPING,
 }

@@ -2,7 +2,7 @@
 
 import os
 from binascii import b2a_base64
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
@@ -25,10 +25,10 @@ def compose(parts: Iterable[str | Attachment]) -> Message | None:
     return Message("user", text, files) if text or files else None
 
 
-def load(path: str) -> Attachment | str:
+def load(path: str, opener: Callable[[str, int], int] | None = None) -> Attachment | str:
     """An image or a PDF, or a text file's content under its name."""
     try:
-        with open(os.path.expanduser(path), "rb") as file:
+        with open(os.path.expanduser(path), "rb", opener=opener) as file:
             return from_bytes(path, file.read(MAX_INPUT_BYTES + 1))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None

@@ -144,6 +144,7 @@ class Finished(Event):
     calls: tuple[CallResult, ...] = ()  # in the model's order
     usage: Usage = Usage()  # noqa: RUF009 (it is immutable)
     session: str | None = None
+    has_schema: bool = False  # so the answer is a JSON value, even if that is a string
     failure: ToolrunError | Stopped | None = field(default=None, compare=False, repr=False)
 
 

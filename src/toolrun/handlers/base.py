@@ -7,6 +7,7 @@ from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import KindSettings, Tool
+from toolrun.handlers.confiner import Confiner
 from toolrun.handlers.job import Job
 from toolrun.process.supervisor import Supervisor
 from toolrun.yamlfile.keys import Keys
@@ -19,6 +20,7 @@ class Host(NamedTuple):
     supervisor: Supervisor
     warn: Callable[[str], None]
     unavailable: Callable[[UsageError], None]  # told of a server that does not start; it may raise that
+    confiner: Confiner
 
 
 class Handler:

@@ -10,13 +10,15 @@ from toolrun.core.background import Threads
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
 from toolrun.core.messages import JsonObject, Result
-from toolrun.core.secrets import Secrets
+from toolrun.core.secrets import Secrets, expand
 from toolrun.core.tool import Tool
 from toolrun.handlers.admission import Admission
 from toolrun.handlers.base import Handler, Host
+from toolrun.handlers.confiner import Confiner
 from toolrun.handlers.environment import own_variables
 from toolrun.handlers.job import Caller, Job
 from toolrun.handlers.kinds import KINDS
+from toolrun.handlers.sandbox import allow_of
 from toolrun.handlers.withheld import missed_variables
 from toolrun.process.resources import HINT, preparing, shortage
 from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor
@@ -39,6 +41,7 @@ class Handlers:
         unavailable: Callable[[UsageError], None] = _fail,
     ) -> None:
         self.warn = warn
+        self.may_confine = True  # false if the user has switched the sandbox off
         self.lacks_servers = False  # whether the run goes on without one that did not start
 
         def go_without(error: UsageError) -> None:
@@ -46,7 +49,9 @@ class Handlers:
             self.lacks_servers = True
 
         self.threads = Threads()  # for calls that run beside the loop
-        self._host = Host(secrets, Supervisor(warn), warn, go_without)
+        supervisor = Supervisor(warn)
+        self._confiner = Confiner(secrets, supervisor, warn)
+        self._host = Host(secrets, supervisor, warn, go_without, self._confiner)
         self._handlers: dict[str, Handler] = {}
         self._closing = Cancel()
         self._lock = threading.Lock()
@@ -58,14 +63,20 @@ class Handlers:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close(0 if isinstance(error, KeyboardInterrupt) else math.inf)
 
+    def hide(self, file: str) -> None:
+        """Keep confined handlers from reading a file. It has to come before `resolve`."""
+        self._confiner.private_files.append(file)
+
     def resolve(self, tools: Sequence[Tool]) -> list[Tool]:
         """Replace each namespace whose handler lists its members by those."""
+        self._confiner.loaded += tools
         for tool in tools:
             with suppress(UsageError):  # from here on, the secrets that it is given are masked
                 self.require_variables([tool])
         members: dict[str, list[Tool]] = {}
         for kind, namespaces in _by_kind(tool for tool in tools if tool.kind == "server").items():
-            members |= self._handler(kind).members(namespaces)
+            with self._confiner.starting(namespaces):
+                members |= self._handler(kind).members(namespaces)
         return [each for tool in tools for each in members.get(tool.name, [tool])]
 
     def changed_members(self) -> dict[str, list[Tool]]:
@@ -80,9 +91,13 @@ class Handlers:
                 self._handler(tool.handler.kind)  # which says if its extra is not installed
             if tool.handler and tool.handler.env:
                 own_variables(tool, tool.handler, self._host.secrets)
+            if allow := allow_of(tool):
+                for path in (*allow.read, *allow.write):
+                    expand(path, self._host.secrets.environ, f"{tool.location}: allow of {tool.name}")
 
     def cannot_confine(self, tool: Tool) -> str | None:
-        return "there is no sandbox" if tool.handler and tool.handler.allow else None
+        """Why the tool's `allow` cannot be enforced here. None if it can be, or if it has none."""
+        return self._confiner.obstacle(tool)
 
     def warm(self, tools: Iterable[Tool]) -> None:
         """Get ready now, so that the first call need not wait."""
@@ -104,16 +119,27 @@ class Handlers:
         What the handler prints is given as a terminal would be left showing it, unless `exact` is set.
         """
         job = Job(tool, arguments, self._host.secrets, caller, exact)
+        notes: list[str] = []
         try:
             with self._closing.calling(job.cancel.cancel), (cancel or Cancel()).calling(job.cancel.cancel):
-                self._admission.run(job, lambda: self._handler(job.spec.kind).run(job))
+                self._admission.run(job, lambda: self._attempt(job, notes))
         except Exception as error:
             result = job.finish(_blamed_on_tool(error, tool))
-            return result._replace(withheld=missed_variables(job.spec, self._host.secrets, result.text))
-        return job.finish()
+            result = result._replace(withheld=missed_variables(job.spec, self._host.secrets, result.text))
+        else:
+            result = job.finish()
+        return _with_notes(result, self._host.secrets.mask("\n".join(notes)))
 
     def close(self, time_left: float = math.inf) -> None:
         """Give what still runs time to end, but keep within `time_left` seconds if that can be done."""
+        with self._confiner.closing():
+            self._stop_all(time_left)
+
+    def _attempt(self, job: Job, notes: list[str]) -> None:
+        with self._confiner.calling(job.tool, notes.append):
+            self._handler(job.spec.kind).run(job)
+
+    def _stop_all(self, time_left: float) -> None:
         patience = max(GRACE, min(PATIENCE, time_left - 2 * GRACE))
         grace = _LONG_GRACE if patience + _LONG_GRACE + GRACE < time_left else GRACE
         quiet = False
@@ -140,6 +166,15 @@ class Handlers:
             if kind not in self._handlers:
                 self._handlers[kind] = KINDS[kind].handler(self._host)
             return self._handlers[kind]
+
+
+def _with_notes(result: Result, notes: str) -> Result:
+    """They are toolrun's words, so they stay out of the handler's `output`, which a replay compares."""
+    if not notes:
+        return result
+    notes = notes.encode(errors="replace").decode()  # a file's name need not be UTF-8
+    cause = "\n".join(filter(None, [result.cause, notes])) if result.reason else ""
+    return result._replace(text="\n".join([result.text.removesuffix("\n"), notes]), cause=cause)
 
 
 def _by_kind(tools: Iterable[Tool]) -> dict[str, list[Tool]]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
 from toolrun.core import attachments
@@ -94,13 +94,13 @@ class Job:
             part = f"[attached: {part.name}]"
         self.result.write(f"\n{part}" if self.result.length else part)
 
-    def add_files(self, paths: Iterable[str]) -> None:
+    def add_files(self, paths: Iterable[str], opener: Callable[[str, int], int] | None = None) -> None:
         for path in paths:
             path = os.path.join(self.spec.cwd or "", os.path.expanduser(path))
             if not os.path.isfile(path):  # opening a named pipe would wait for ever
                 raise HandlerFailed(f"returned the path {path[:500]!r}, which is not a file")
             try:
-                self.add(attachments.load(path))
+                self.add(attachments.load(path, opener))
             except UsageError as error:
                 raise HandlerFailed(f"returned a file that cannot be sent: {error.message}") from None
 

@@ -18,7 +18,7 @@ from toolrun.handlers.environment import environment
 from toolrun.handlers.job import Job
 from toolrun.handlers.scripts import scripts_among
 from toolrun.process.process import Process
-from toolrun.process.supervisor import describe_exit, using_scratch
+from toolrun.process.supervisor import Launch, describe_exit, using_scratch
 from toolrun.yamlfile.keys import TEXT, Key, one_of
 
 _CLOSED_PIPE = 141
@@ -64,16 +64,22 @@ class ShellHandler(Handler):
 
         if not returns_files:
             job.result = job.printed(live=True)
-        with self.host.supervisor.scratch_folder() as folder, closing(self._start(job, folder)) as process:
-            process.attend(job, collect_paths if returns_files else job.result.feed, job.stderr.feed)
+        env = environment(job.tool, job.spec, self.host.secrets)
+        confined = self.host.confiner.confinement(
+            job.tool, env, (_program(job.spec.source) or [self._bash])[0]
+        )
+        with self.host.confiner.scratch_folder(job.tool) as folder:
+            launch = confined.also_reading(folder).launch if confined else None
+            with closing(self._start(job, env, folder, launch)) as process:
+                process.attend(job, collect_paths if returns_files else job.result.feed, job.stderr.feed)
         if process.status and process.status != _CLOSED_PIPE:
             job.result.feed(bytes(paths))
             raise HandlerFailed(f"its script {describe_exit(process.status)}", verb="failed")
-        job.add_files(os.fsdecode(line) for line in bytes(paths).splitlines() if line.strip())
+        files = (os.fsdecode(line) for line in bytes(paths).splitlines() if line.strip())
+        job.add_files(files, confined.open if confined else None)
 
-    def _start(self, job: Job, folder: str) -> Process:
+    def _start(self, job: Job, env: dict[str, str], folder: str, launch: Launch | None) -> Process:
         source = job.spec.source
-        env = environment(job.tool, job.spec, self.host.secrets)
         # A lone surrogate can only stand inside a JSON string, where its backslash form is JSON's own.
         as_json = json.dumps(job.arguments, ensure_ascii=False).encode(errors="backslashreplace")
         env["TOOL_ARGS_FILE"] = _write(folder, "arguments.json", as_json)
@@ -90,7 +96,7 @@ class ShellHandler(Handler):
             for name in unexported:
                 _leave_unset(source, name, "is too long for an environment variable")
             command.append(_write(folder, "script", source.encode(errors="replace")))
-        return Process(self.host.supervisor, job.tool.name, command, env, job.spec.cwd)
+        return Process(self.host.supervisor, job.tool.name, command, env, job.spec.cwd, launch=launch)
 
 
 KIND = HandlerKind(

@@ -14,7 +14,7 @@ from typing import IO, Protocol
 from toolrun.core.cancel import Cancel
 from toolrun.process.capture import LiveOutput
 from toolrun.process.resources import NotStarted, preparing, start_thread
-from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor, family, send
+from toolrun.process.supervisor import GRACE, PATIENCE, Launch, Supervisor, family, send
 
 _CHUNK = 1 << 16
 _STARTING = threading.Lock()  # so that calls which wait their turn to start hold no descriptors
@@ -46,6 +46,7 @@ class Process:
         cwd: str | None,
         *,
         stdin: bool = False,
+        launch: Launch | None = None,
     ) -> None:
         self._supervisor = supervisor
         # All that can run out is taken first: once the command has started, nothing here may fail.
@@ -57,7 +58,9 @@ class Process:
                 # The end of its pipes does not tell when a process ends: a child may hold them open.
                 self._alarm, self._alarm_input = os.pipe()
                 undo.callback(self._close_alarm)
-                self._popen = popen = supervisor.start(command, env, cwd, stdin=stdin, owner=owner)
+                self._popen = popen = supervisor.start(
+                    command, env, cwd, stdin=stdin, owner=owner, launch=launch
+                )
             undo.pop_all()
         started.put(popen)
         assert popen.stdout and popen.stderr

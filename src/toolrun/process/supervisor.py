@@ -26,6 +26,9 @@ while IFS='|' read -r new_groups new_prefix; do groups=$new_groups prefix=$new_p
 for group in $groups; do kill -s KILL -- "-$group"; done
 [ -z "$prefix" ] || rm -rf -- "$prefix"*
 """
+_SWEEPER = 'read -r _; rm -rf -- "$1" || { chmod -R u+rwx "$1"; rm -rf -- "$1"; }'
+
+Launch = Callable[..., subprocess.Popen[bytes]]  # Popen, or what stands in for it
 
 
 class Supervisor:
@@ -41,6 +44,7 @@ class Supervisor:
         self._scratch_prefix = ""
         self._scratch_left: list[str] = []
         self._janitor: subprocess.Popen[bytes] | None = None
+        self._sweepers: list[subprocess.Popen[bytes]] = []
 
     def start(
         self,
@@ -50,6 +54,7 @@ class Supervisor:
         *,
         stdin: bool = False,
         owner: str = "",
+        launch: Launch | None = None,
     ) -> subprocess.Popen[bytes]:
         """If this raises, the command has not run."""
         with self._lock:
@@ -59,8 +64,8 @@ class Supervisor:
                 with preparing():
                     if self._running and near_open_file_limit():
                         raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
-                    self._janitor = self._janitor or _start_janitor()
-                    process = subprocess.Popen(
+                    self._janitor = self._janitor or _start_helper(_JANITOR)
+                    process = (launch or subprocess.Popen)(
                         command,
                         bufsize=0,
                         stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
@@ -96,8 +101,13 @@ class Supervisor:
             self._tell_janitor()
             self._lock.notify_all()
 
+    def remove_at_exit(self, folder: str) -> None:
+        """Have a folder removed by `close`, or when toolrun is killed."""
+        with preparing():
+            self._sweepers.append(_start_helper(_SWEEPER, folder))
+
     @contextmanager
-    def scratch_folder(self) -> Iterator[str]:
+    def scratch_folder(self, inside: str | None = None) -> Iterator[str]:
         with using_scratch():
             import shutil
             import tempfile
@@ -107,7 +117,7 @@ class Supervisor:
                     name = f"toolrun-{os.urandom(8).hex()}-"
                     self._scratch_prefix = os.path.join(tempfile.gettempdir(), name)
             parent, prefix = os.path.split(self._scratch_prefix)
-            folder = tempfile.mkdtemp(prefix=prefix, dir=parent)
+            folder = tempfile.mkdtemp(prefix=prefix, dir=inside or parent)
         try:
             yield folder
         finally:
@@ -169,6 +179,8 @@ class Supervisor:
             if janitor := self._janitor:
                 self._janitor = None
                 janitor.communicate()
+        while self._sweepers:
+            self._sweepers.pop().communicate()
         while self._scratch_left:
             import shutil
 
@@ -198,14 +210,15 @@ def using_scratch() -> Iterator[None]:
         ) from None
 
 
-def _start_janitor() -> subprocess.Popen[bytes]:
+def _start_helper(script: str, *arguments: str) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        ["/bin/sh", "-c", _JANITOR, "toolrun-janitor"],
+        ["/bin/sh", "-c", script, "toolrun-janitor", *arguments],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env={"PATH": os.environ.get("PATH", os.defpath)},
+        # The system's programs come first: a confined tool may be able to write to a folder on PATH.
+        env={"PATH": os.pathsep.join(filter(None, [os.defpath, os.environ.get("PATH")]))},
         cwd="/",
         start_new_session=True,
     )

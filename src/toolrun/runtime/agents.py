@@ -34,6 +34,8 @@ def with_agent(layers: Layers, agent: Tool) -> Layers:
     # A profile that the user names brings its own model.
     names = (*SAMPLING, *(() if "profile" in layers.flags else ("profile", "model")))
     values = {name: settings.values[name] for name in names if name in settings.values}
+    if settings.values.get("sandbox"):  # so that its MCP servers start confined
+        values["sandbox"] = True
     # Its profile must not swap the tools among which it was found.
     values["tools"], values["tools_named"] = tool_paths(layers)
     return Layers(layers.flags, layers.restored, layers.environ, Layer(agent.path, values))

@@ -9,6 +9,7 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
     """The options, over what a session has restored, the environment and the configuration file."""
     options.refuse_together("no_tools", "tools")
     options.refuse_together("system", "system_file")
+    options.refuse_together("sandbox", "no_sandbox")
     flags = {
         "config": options.config,
         "profile": options.profile,
@@ -31,6 +32,8 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
         "token_budget": options.token_budget,
         "context_window": options.context_window,
         "compact": False if options.no_compact else None,
+        "sandbox": options.sandbox or None,
+        "no_sandbox": options.no_sandbox or None,
         "save": options.save,
     }
     layers = Layers(flags, restored)

@@ -48,6 +48,8 @@ class Options:
     approve_call: Sequence[str] | None = None
     yes: bool = False
     fail_on_tool_error: bool = False
+    sandbox: bool = False
+    no_sandbox: bool = False
 
     continue_: bool = False
     resume: str | None = None

@@ -36,6 +36,7 @@ def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> Json
         "tools_named": named if paths else None,
         "only": toolbox.only,
         "bind": layers.merged("bind") or None,
+        "sandbox": layers.get("sandbox") or None,
     }
     return {name: value for name, value in values.items() if value is not None}
 

@@ -13,6 +13,7 @@ from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
+from toolrun.handlers.sandbox import sandboxed, with_allow
 from toolrun.runtime.frontend import Frontend
 from toolrun.runtime.trust import TrustList, protected_paths
 from toolrun.toolfile.load import load_files, load_tools
@@ -69,6 +70,7 @@ def build_toolbox(
     only = layers.get("only")
     _withhold_credentials(tools, secrets)
     secrets.environ["TOOL_PROTECTED"] = "\n".join(protected_paths(_loaded_unasked(layers), tools))
+    tools = _under_sandbox_options(layers, tools, handlers)
     wanted = [unflattened(needed), needed] if needed else only
     used = reachable((tool for tool in tools if wanted is None or names_any(wanted, tool)), tools)
     unstarted = [tool for tool in tools if tool.kind == "server" and tool.name not in used]
@@ -80,6 +82,15 @@ def build_toolbox(
     toolbox.require_matches(option("only"), layers.flags.get("only", ()))
     toolbox.require_parameters(layers.flags.get("bind", ()))
     return toolbox
+
+
+def _under_sandbox_options(layers: Layers, tools: list[Tool], handlers: Handlers) -> list[Tool]:
+    if layers.config.path:
+        handlers.hide(layers.config.path)
+    if layers.get("no_sandbox"):
+        handlers.may_confine = False
+        return [with_allow(tool, None) for tool in tools]
+    return [sandboxed(tool) for tool in tools] if layers.get("sandbox") else tools
 
 
 def _require_callees(callers: Iterable[Tool], tools: list[Tool]) -> None:

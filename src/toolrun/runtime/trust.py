@@ -8,6 +8,7 @@ from hashlib import sha256
 from toolrun.core import files
 from toolrun.core.errors import UsageError
 from toolrun.core.folders import cache_folder, config_folder, data_folder
+from toolrun.core.paths import is_inside
 from toolrun.core.spelling import option
 from toolrun.core.tool import HandlerSpec, Tool
 
@@ -79,11 +80,6 @@ def _code_files(spec: HandlerSpec | None) -> Iterator[str]:
     if spec:
         yield from spec.settings.code_files(spec)
         yield from _code_files(spec.for_preview() if spec.preview else None)
-
-
-def is_inside(path: str, folder: str) -> bool:
-    """Whether an absolute path is that folder, or lies below it."""
-    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
 def _is_covered(path: str, folders: set[str]) -> bool:

@@ -114,6 +114,10 @@ def handler(
     try:
         _check_choice(chosen, values, for_namespace)
         settings = kind.settings({key: value for key, value in merged.items() if key in kind.keys})
+        if "allow" in values and not settings.has_process:
+            raise BadSetting(
+                "allow", '"allow" confines a process on this machine, and this handler starts none'
+            )
     except BadSetting as fault:
         place.at(fault.key).refuse(str(fault), "bad-value")
         return None

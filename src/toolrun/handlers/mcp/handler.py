@@ -12,7 +12,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
-from toolrun.core.tool import Tool
+from toolrun.core.tool import Allow, Tool
 from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.job import Job
 from toolrun.handlers.mcp.launcher import Launcher, ServerFault
@@ -53,6 +53,7 @@ class McpHandler(Handler):
         self._changed: dict[str, list[Tool]] = {}
         self._relisting = threading.Lock()
         self._members: dict[str, tuple[Server, Member]] = {}
+        self._variants: dict[tuple[Server, Allow | None], Server] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = start_thread(self._loop.run_forever)
 
@@ -61,7 +62,7 @@ class McpHandler(Handler):
         prepared = []
         for namespace in namespaces:
             try:
-                launcher = Launcher(namespace, self.host.secrets, self.host.supervisor)
+                launcher = Launcher(namespace, self.host)
                 where = f"{namespace.location}: the URL of {namespace.name}"
                 prepared.append((namespace, launcher, launcher.settings.filled_url(self.host.secrets, where)))
             except UsageError as error:
@@ -114,6 +115,7 @@ class McpHandler(Handler):
 
     def run(self, job: Job) -> None:
         server, member = self._members[job.tool.name]
+        server = self._with_rights(server, job.spec.allow)
         try:
             json.dumps(job.arguments, ensure_ascii=False).encode()
         except UnicodeEncodeError:
@@ -140,13 +142,20 @@ class McpHandler(Handler):
 
     def close(self) -> None:
         async def close_all() -> None:
-            await asyncio.gather(*(server.close() for _, server in self._servers))
+            servers = [*(server for _, server in self._servers), *self._variants.values()]
+            await asyncio.gather(*(server.close() for server in servers))
 
         with suppress(TimeoutError):
             self._submit(close_all()).result(_CLOSE_PATIENCE)
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
+
+    def _with_rights(self, server: "Server", allow: Allow | None) -> "Server":
+        """A process's rights are fixed when it starts, so a call with other ones gets another process."""
+        if allow == server.launcher.spec.allow or not server.launcher.settings.command:
+            return server
+        return self._variants.setdefault((server, allow), type(server)(server.launcher.allowing(allow), ""))
 
     def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         return asyncio.run_coroutine_threadsafe(work, self._loop)

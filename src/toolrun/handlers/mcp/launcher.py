@@ -7,9 +7,11 @@ from subprocess import Popen
 
 from toolrun.core.errors import HandlerFailed, UsageError
 from toolrun.core.secrets import Secrets, expand, looks_secret
-from toolrun.core.tool import Tool
+from toolrun.core.tool import Allow, Tool
+from toolrun.handlers.base import Host
 from toolrun.handlers.environment import environment
 from toolrun.handlers.mcp.settings import McpSettings
+from toolrun.handlers.sandbox import explained, with_allow
 from toolrun.handlers.withheld import missed_variables
 from toolrun.process.capture import Capture
 from toolrun.process.process import drain
@@ -24,21 +26,26 @@ class ServerFault(Exception):
 
 
 class Launcher:
-    def __init__(self, namespace: Tool, secrets: Secrets, supervisor: Supervisor) -> None:
+    def __init__(self, namespace: Tool, host: Host) -> None:
         assert namespace.handler and isinstance(namespace.handler.settings, McpSettings)
         self.spec, self.settings = namespace.handler, namespace.handler.settings
         self._namespace = namespace
-        self._secrets = secrets
-        self._supervisor = supervisor
+        self._host, self._secrets, self._supervisor = host, host.secrets, host.supervisor
         self._early: ServerProcess | None = None
         self.headers = {name: self._header(name, value) for name, value in self.settings.headers.items()}
+
+    def allowing(self, allow: Allow | None) -> "Launcher":
+        """A launcher of the same server with other rights."""
+        return Launcher(with_allow(self._namespace, allow), self._host)
 
     def hint(self, fault: ServerFault) -> str:
         if not self.settings.command:
             return "check the URL and the headers; the server must speak streamable HTTP or SSE"
         names = ", ".join(missed_variables(self.spec, self._secrets, str(fault)))
-        return "check that the command runs by itself" + (
-            f"; it did not get {names}, which pass_env can let through" if names else ""
+        return (
+            "check that the command runs by itself"
+            + (f"; it did not get {names}, which pass_env can let through" if names else "")
+            + (f". {explained(self.spec.allow)}" if self.spec.allow else "")
         )
 
     def start_early(self) -> None:
@@ -54,8 +61,10 @@ class Launcher:
         command = [beside if os.sep in program and os.path.exists(beside) else program, *arguments]
         env = environment(self._namespace, self.spec, self._secrets)
         try:
+            confined = self._host.confiner.confinement(self._namespace, env, command[0])
+            launch = confined.launch if confined else None
             popen = self._supervisor.start(
-                command, env, self.spec.cwd, stdin=True, owner=self._namespace.name
+                command, env, self.spec.cwd, stdin=True, owner=self._namespace.name, launch=launch
             )
         except HandlerFailed as failure:
             raise ServerFault(str(failure)) from None

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolrun.core.errors import HandlerFailed
 from toolrun.core.tool import HandlerSpec, Tool
@@ -18,6 +18,9 @@ from toolrun.handlers.python.reply import WorkerReply
 from toolrun.handlers.python.settings import PythonSettings, python_target
 from toolrun.process.process import Process
 from toolrun.process.supervisor import GRACE, describe_exit
+
+if TYPE_CHECKING:
+    from toolrun.handlers.sandbox.sandbox import Confinement
 
 MAX_IDLE_WORKERS = 64
 _START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
@@ -30,6 +33,7 @@ class _Setup(NamedTuple):
     command: tuple[str, ...]
     env: tuple[tuple[str, str], ...]
     cwd: str | None
+    confinement: "Confinement | None"
 
 
 class _Worker(NamedTuple):
@@ -107,7 +111,8 @@ class PythonHandler(Handler):
         job.drop_stderr()
         if reply.fields.get("returned_none"):
             job.result, job.stderr = reply.printed
-        job.add_files(reply.fields.get("files", ()))
+        confined = worker.setup.confinement
+        job.add_files(reply.fields.get("files", ()), confined.open if confined else None)
         return True
 
     def _setup(self, tool: Tool, spec: HandlerSpec) -> _Setup:
@@ -115,13 +120,15 @@ class PythonHandler(Handler):
         # Modules of the same name may lie beside two files, so each folder has its own workers.
         file = python_target(spec).get("file")
         imports = os.path.dirname(file) if file else spec.folder
-        return _Setup((*_interpreter(spec, env), _WORKER, imports), tuple(env.items()), spec.cwd)
+        python = _interpreter(spec, env)
+        confined = self.host.confiner.confinement(tool, env, python[0], [os.path.realpath(_WORKER), imports])
+        return _Setup((*python, _WORKER, imports), tuple(env.items()), spec.cwd, confined)
 
     def _start(self, setup: _Setup, tool: Tool) -> _Worker:
-        env = dict(setup.env)
-        return _Worker(
-            setup, Process(self.host.supervisor, tool.name, setup.command, env, setup.cwd, stdin=True)
-        )
+        command, env, cwd, confined = setup
+        launch = confined.launch if confined else None
+        process = Process(self.host.supervisor, tool.name, command, dict(env), cwd, stdin=True, launch=launch)
+        return _Worker(setup, process)
 
     def _take(self, setup: _Setup, target: dict[str, str]) -> _Worker | None:
         with self._changed:

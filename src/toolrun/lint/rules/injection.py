@@ -51,7 +51,7 @@ def unquoted_argument(subject: Subject, script: Script) -> Findings:
 
 @on_script("argument-as-code")
 def argument_as_code(subject: Subject, script: Script) -> Findings:
-    """A text argument reaches `eval`, `sh -c` or arithmetic. With `confirm`, it may be the whole command."""
+    """A text argument reaches `eval`, `sh -c` or arithmetic. A whole command needs `allow` or `confirm`."""
     if "ARG_" not in script.text:
         return
     tainted = _free_text(subject)
@@ -62,13 +62,13 @@ def argument_as_code(subject: Subject, script: Script) -> Findings:
                 tainted.add(use.site.assigns)
             elif _sink(use):
                 dangerous.append(use)
-    is_confirmed = bool(subject.tool.handler and subject.tool.handler.confirm)
-    for use in first_uses(use for use in dangerous if not (is_confirmed and _is_whole_word(use))):
+    is_guarded = bool((spec := subject.tool.handler) and (spec.confirm or spec.allow))
+    for use in first_uses(use for use in dangerous if not (is_guarded and _is_whole_word(use))):
         sink = _sink(use)
         if sink == "arithmetic":
             advice = "make the parameter an integer"
         elif _is_whole_word(use):
-            advice = 'if that is the tool\'s job, add "confirm: true"'
+            advice = 'if that is the tool\'s job, add "confirm: true", or confine it with "allow"'
         else:
             advice = "put the code in single quotes, and let it read the variable or take it as an argument"
         # A value that went through another variable or a test may have been checked on the way.
@@ -76,7 +76,7 @@ def argument_as_code(subject: Subject, script: Script) -> Findings:
             each.name == use.name and each.start < use.start and each.site.command.name in ("[[", "case")
             for each in script.uses
         )
-        is_error = not (is_confirmed or is_checked or _is_constrained(subject, use))
+        is_error = not (is_guarded or is_checked or _is_constrained(subject, use))
         yield at_use(
             subject, use, f"the model could run any code through {sink} here; {advice}", is_error=is_error
         )

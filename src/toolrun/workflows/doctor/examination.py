@@ -20,6 +20,7 @@ from toolrun.runtime.toolset import tool_paths
 from toolrun.runtime.trust import TrustList
 from toolrun.toolfile.load import load_tools
 from toolrun.workflows.doctor.probes import Check, Prober
+from toolrun.workflows.doctor.sandbox import check_sandbox
 
 _LISTED_MODELS = 8
 
@@ -35,6 +36,7 @@ class Examination:
     def checks(self) -> Iterator[Check]:
         layers = self._layers
         yield self._tool_files()
+        yield check_sandbox()
         try:
             settings, credentials = self._connector.endpoint(layers)
         except UsageError as error:

@@ -19,6 +19,7 @@ _PLAIN_SETTINGS = (
     "temperature",
     "reasoning_effort",
     "save",
+    "sandbox",
 )
 
 

@@ -1,0 +1,122 @@
+"""Scripts that call tools."""
+
+import re
+
+import pytest
+from support.agents import add_code, script
+from support.server import Call, Gate, Reply
+
+DESK = """
+type: namespace
+name: desk
+description: The desk.
+tools:
+  - name: get
+    description: Read one ticket.
+    parameters:
+      type: object
+      properties:
+        id: {type: integer, description: Its number.}
+        fields: {type: array, items: {enum: [title, state]}}
+        user: {type: string}
+        depth: {type: integer, default: 1}
+      required: [id]
+    handler:
+      read_only: true
+      max_output: 10
+      shell: |
+        [ "$ARG_ID" -gt 0 ] || { echo no such ticket; exit 1; }
+        echo a warning >&2
+        echo "{\\"id\\": $ARG_ID, \\"title\\": \\"a long enough title\\"}"
+  - name: re-open
+    handler: {shell: echo x >> reopened; echo not JSON}
+"""
+
+
+@pytest.fixture
+def run_scripts(toolrun, server):
+    toolrun.write("tools.d/desk.yaml", DESK)
+    add_code(toolrun, "desk.*", timeout=1, max_memory=50, max_calls=20)
+
+    def run(*codes, flags=()):
+        server.script([script(code) for code in codes], "Done")
+        toolrun("once", *flags, "go", code=0)
+        return server.last.results
+
+    return run
+
+
+def test_the_description_gives_each_signature(server, run_scripts):
+    run_scripts("pass", flags=["--bind", "user=ada"])
+
+    description = server.last.tools["run_code"]["description"]
+    assert (
+        "async def desk.get(*, id: int, fields: list[Literal['title', 'state']] = ..., depth: int = 1)\n"
+        "    Read one ticket.\n    id: Its number.\n\nasync def desk.re_open()"
+    ) in description
+
+
+def test_results_are_whole_and_parsed_and_only_what_is_printed_comes_back(run_scripts):
+    gathered = "tickets = await asyncio.gather(*[desk.get(id=n) for n in (1, 2, 3)])"
+    caught = "try:\n    await desk.get(id=0)\nexcept RuntimeError as error:\n    print('caught', error)"
+    main = "import asyncio\nasync def main():\n    print(repr(await desk__re_open()))\nasyncio.run(main())"
+
+    total, failure, text, silent = run_scripts(
+        f"{gathered}\nprint(sum(t['id'] for t in tickets))", caught, main, "1"
+    )
+
+    assert (total, text, silent) == ("6\n", "'not JSON\\n'\n", "(The script printed nothing.)")
+    assert re.match("caught desk.get failed.*\nno such ticket", failure)
+
+
+def test_gathered_calls_run_together(toolrun, server):
+    meet = 'touch "$ARG_ME"; until [ -e a ] && [ -e b ] && [ -e c ]; do sleep 0.01; done; echo "$ARG_ME"'
+    toolrun.tool("meet", meet, {"me": "string"}, read_only=True, timeout=30)
+    add_code(toolrun, "meet")
+    server.script(script("print(*await asyncio.gather(*[meet(me=m) for m in 'abc']), sep='')"), "Done")
+
+    toolrun("once", "go", code=0)
+
+    assert server.last.results == ["a\nb\nc\n\n"]
+
+
+def test_each_fault_gives_an_error_that_the_model_can_act_on(toolrun, run_scripts):
+    toolrun.write("secret.txt", "private")
+    faults = {
+        "print('so far')\nwhile True: pass": "time limit exceeded[\\s\\S]*so far",
+        "x = []\nwhile True: x.append('a' * 1000000)": "MemoryError",
+        "import time\nwhile True: time.sleep(0.4)": "timed out after 1 s",
+        "while True: await desk.get(id=1)": "more than the limit of 20 calls",
+        "print(open('secret.txt').read())": "PermissionError|not supported",
+        "import os\nprint(os.environ)": "not supported",
+        "import requests": "No module named 'requests'",
+        "x = 1\ndef f(:": 'SyntaxError[\\s\\S]*"script", line 2',
+        "desk.re_open()": "never awaited desk.re-open, which did not run",
+        "await desk.get(1)": "takes keyword arguments",
+        "await desk.get(id={1})": "JSON values",
+        "await desk.get(id='x')": '"id" must be an integer',
+        "await wipe()": "name 'wipe' is not defined",
+        "await desk.re_open()\n1 / 0": "ZeroDivisionError[\\s\\S]*The calls that it made:\n- desk.re-open {}: ok",
+    }
+
+    results = dict(zip(faults, run_scripts(*faults), strict=True))
+
+    assert {code: text for code, text in results.items() if not re.search(faults[code], text)} == {}
+    assert all(text.startswith("Error: ") and "private" not in text for text in results.values())
+    assert (toolrun.read("reopened"), toolrun.leftovers()) == ("x\n", [])
+
+
+def test_the_script_streams_as_highlighted_code_and_ctrl_c_stops_it(toolrun, server):
+    add_code(toolrun, timeout=600)
+    gate = Gate()
+    deltas = ['{"code": "total = 0\\nwhile True:\\n    to', gate, 'tal += 1"}']
+    server.script(Reply(calls=[Call("run_code", deltas)]))
+    terminal = toolrun.terminal("once", "go")
+
+    terminal.wait_for("  │ total = 0\n  │ while True:\n  │     to")
+    assert b"\x1b[35mwhile" in terminal.raw
+    gate.set()
+    terminal.wait_for("running")
+    terminal.send("\x03")
+
+    assert (terminal.finish().code, toolrun.leftovers()) == (130, [])
