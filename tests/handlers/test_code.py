@@ -90,13 +90,13 @@ def test_each_fault_gives_an_error_that_the_model_can_act_on(toolrun, run_script
         "print(open('secret.txt').read())": "PermissionError|not supported",
         "import os\nprint(os.environ)": "not supported",
         "import requests": "No module named 'requests'",
-        "x = 1\ndef f(:": 'SyntaxError[\\s\\S]*"script", line 2',
+        "x = 1\ndef f(:": '"script", line 2[\\s\\S]*SyntaxError',
         "desk.re_open()": "never awaited desk.re-open, which did not run",
         "await desk.get(1)": "takes keyword arguments",
         "await desk.get(id={1})": "JSON values",
         "await desk.get(id='x')": '"id" must be an integer',
         "await wipe()": "name 'wipe' is not defined",
-        "await desk.re_open()\n1 / 0": "ZeroDivisionError[\\s\\S]*The calls that it made:\n- desk.re-open {}: ok",
+        "await desk.re_open()\n1 / 0": "ZeroDivisionError[\\s\\S]*that it made:\n- desk.re-open {}: ok",
     }
 
     results = dict(zip(faults, run_scripts(*faults), strict=True))

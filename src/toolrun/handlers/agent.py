@@ -108,6 +108,7 @@ def _rules(value: Any, place: Place) -> list[Rule]:
             rules.append(parse_rule(text))
         except UsageError as error:
             place.at(index).refuse(f"{error.message}; put a rule that has a comma in quotes", "bad-value")
+            return []
     return rules
 
 

@@ -22,7 +22,7 @@ _STARTING = threading.Lock()  # so that calls which wait their turn to start hol
 Reader = Callable[[bytes], None]
 
 
-class Task(Protocol):
+class Attended(Protocol):
     """What a process is attended for."""
 
     name: str
@@ -76,7 +76,7 @@ class Process:
 
     def attend(
         self,
-        task: Task,
+        task: Attended,
         stdout: Reader,
         stderr: Reader,
         *,

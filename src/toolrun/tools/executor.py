@@ -19,7 +19,7 @@ from toolrun.core.spelling import option
 from toolrun.core.spool import Spool
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.tools.approval import Answer, Question, Relay
-from toolrun.tools.nesting import CallerOfHandler, Origin, note_end, note_refusal, note_start
+from toolrun.tools.nesting import CallerOfHandler, OuterCall, note_end, note_refusal, note_start
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused, Toolbox
 
@@ -148,7 +148,7 @@ class Executor:
         else:
             if self._uncut and tool.handler:
                 tool = tool._replace(handler=tool.handler._replace(max_output=MAX_INPUT_BYTES))
-            origin = Origin(call, tool, arguments, checked.approved_by, turn, listener, cancel, relay)
+            origin = OuterCall(call, tool, arguments, checked.approved_by, turn, listener, cancel, relay)
             caller = CallerOfHandler(origin, self.toolbox, self._run, self._new_spool)
             result = self.toolbox.handlers.run(
                 tool, arguments, caller=caller, cancel=cancel, exact=self._exact

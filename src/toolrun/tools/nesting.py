@@ -25,7 +25,7 @@ from toolrun.tools.toolbox import Toolbox
 _RECORDED_OF_RESULT = 50_000  # characters
 
 
-class Origin(NamedTuple):
+class OuterCall(NamedTuple):
     """The call that a handler is running, and the ways to reach whoever made it."""
 
     call: Call
@@ -42,7 +42,7 @@ class CallerOfHandler:
     """What `handlers.job.Caller` describes. The events and calls of its work become children of its call."""
 
     def __init__(
-        self, origin: Origin, toolbox: Toolbox, run: RunContext, new_spool: Callable[[], Spool | None]
+        self, origin: OuterCall, toolbox: Toolbox, run: RunContext, new_spool: Callable[[], Spool | None]
     ) -> None:
         self._origin, self._toolbox, self._run, self.new_spool = origin, toolbox, run, new_spool
         self._numbers = count(1)

@@ -1,14 +1,11 @@
 import pytest
 
-from toolrun.process.sandbox import mechanism
 from toolrun.runtime.trust import TrustList
 
 
 @pytest.fixture(autouse=True)
-def project_in_home(toolrun):
+def project_in_home(toolrun, sandbox_is_available):
     """As on a user's machine, the working folder lies in the home folder."""
-    if why := mechanism.obstacle():
-        pytest.skip(why)
     toolrun.cwd = toolrun.home / "project"
     toolrun.cwd.mkdir()
     TrustList(str(toolrun.data / "toolrun")).add(str(toolrun.cwd / "tools.d"))
