@@ -18,7 +18,7 @@ SOURCE = Path(package.__file__).parent
 # From the inside out. A package may import only those on the lines above its own.
 LAYERS = [
     {"core"},
-    {"yamlfile", "process"},
+    {"yamlfile", "process", "net"},
     {"schema", "config"},
     {"handlers"},
     {"toolfile"},
@@ -36,13 +36,14 @@ IMPORTERS = {
     "typer": {"cli"},
     "rich": {"ui"},
     "prompt_toolkit": {"ui"},
-    "httpx": {"model"},
+    "httpx": {"net", "model", "handlers"},
     "openai": set(),
     "anthropic": set(),
 }
 HEAVY = {
     "asyncio",
     "httpx",
+    "jmespath",
     "jsonschema",
     "llguidance",
     "markdown_it",

@@ -1,4 +1,4 @@
-"""`toolrun import`: write tool files from Python functions or JSON definitions."""
+"""`toolrun import`: write tool files from Python functions, JSON definitions or an OpenAPI document."""
 
 import shlex
 from collections.abc import Iterable
@@ -11,9 +11,9 @@ from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.core.diagnostics import escaped
 from toolrun.core.errors import ExitCode
 from toolrun.importer import read_source
+from toolrun.importer.draft import ApiChoices
 from toolrun.importer.folder import Outcome, ToolsFolder
 from toolrun.toolfile.inventory import inventory
-from toolrun.toolfile.load import load_files
 from toolrun.ui.inventory import inventory_lines
 
 app = typer.Typer(add_completion=False)
@@ -26,21 +26,38 @@ Folder = Annotated[str, typer.Option("-t", "--tools", metavar="FOLDER", help="Th
 @takes("json")
 def import_(
     source: Annotated[
-        str, typer.Argument(metavar="SOURCE", help="file.py, file.py:function, a JSON file, or - for stdin.")
+        str,
+        typer.Argument(
+            metavar="SOURCE", help="file.py, file.py:function, JSON, an OpenAPI document, or - for stdin."
+        ),
     ],
     options: CliOptions,
     folder: Folder = DEFAULT_FOLDER,
+    name: Annotated[
+        str,
+        typer.Option(
+            "--name", metavar="NAME", help="OpenAPI: what to call the API. Default: from its title."
+        ),
+    ] = "",
+    server: Annotated[
+        str,
+        typer.Option("--server", metavar="URL", help="OpenAPI: the base URL, in place of the document's."),
+    ] = "",
+    globs: Annotated[
+        list[str] | None,
+        typer.Option("--only", metavar="GLOB", help="OpenAPI: only these operations or tags. Repeatable."),
+    ] = None,
 ) -> None:
-    """Write a tool file for each Python function, JSON tool definition or MCP server in SOURCE.
+    """Write tool files for the Python functions, JSON definitions, MCP servers or REST API in SOURCE.
 
-    A Python file is run, as any import of it would. No file is overwritten.
+    A Python file is run, as any import of it would. No file is overwritten, and no URL is fetched.
     """
-    outcomes = show_outcomes(ToolsFolder(folder).write(read_source(source, folder)), options.json)
-    written = [outcome.path for outcome in outcomes if outcome.status == "written" and outcome.path]
-    found = inventory(entry.tool for entry in load_files(written).entries)._replace(tools=[])
-    if lines := inventory_lines(found):
+    target = ToolsFolder(folder)
+    drafts = read_source(source, folder, ApiChoices(name, server, globs or ()))
+    outcomes = show_outcomes(target.write(drafts), options.json)
+    if lines := inventory_lines(inventory(target.added)._replace(tools=[])):
         say("\n".join(["", "Before you use these files, check what the source chose:", *lines]))
-    if written and not options.json:
+    if target.added and not options.json:
         say(f"\nNext, `toolrun validate {shlex.quote(folder)}` shows what is left to write.")
     if any(outcome.status == "failed" for outcome in outcomes):
         raise typer.Exit(ExitCode.FAULTS)

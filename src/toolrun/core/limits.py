@@ -3,6 +3,7 @@
 MB = 1024 * 1024
 
 MAX_FILE_BYTES = 8 * MB  # a tool or config file, also after its aliases are expanded
+MAX_DOCUMENT_BYTES = 64 * MB  # an OpenAPI document, with the files that it refers to
 MAX_NESTING = 100
 MAX_REPLY_BYTES = 64 * MB  # what one reply says, and one line of its stream
 MAX_INPUT_BYTES = 32 * MB  # one call's arguments, piped stdin, one attachment

@@ -5,6 +5,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from toolrun.core.messages import JsonObject, Result
+from toolrun.core.secrets import Secrets
 
 NO_PARAMETERS: JsonObject = {"type": "object", "properties": {}}
 FREE_TEXT_PARAMETERS: JsonObject = {
@@ -35,6 +36,21 @@ class KindSettings:
     def describe(self, description: str, callees: Sequence["Tool"]) -> str:
         """The tool's description, once it is known which tools it may call."""
         return description
+
+    def defaults(self, written: JsonObject) -> JsonObject:
+        """Its own defaults for keys that every handler has, given those of them that the file sets."""
+        return {}
+
+    def templates(self) -> dict[tuple[str, ...], str]:
+        """The texts in which `${NAME}` is filled in, by their steps from `handler:`."""
+        return {("headers", name): text for name, text in self.headers.items()}
+
+    def labelled_values(self) -> Mapping[str, str]:
+        """What it sends with every request, each under a name that tells whether it is a credential."""
+        return self.headers
+
+    def require_variables(self, tool: "Tool", secrets: Secrets) -> None:
+        """Raise UsageError if a variable that a call would need has no usable value."""
 
 
 class Allow(NamedTuple):

@@ -52,11 +52,11 @@ class Handler:
 
 
 class BadSetting(Exception):
-    """A fault in a `handler:` block, at one of its keys."""
+    """A fault in a `handler:` block, at one of its keys or at an entry under that."""
 
-    def __init__(self, key: str, message: str) -> None:
+    def __init__(self, key: str, message: str, *entry: str) -> None:
         super().__init__(message)
-        self.key = key
+        self.steps = (key, *entry)
 
 
 class HandlerKind(NamedTuple):

@@ -87,10 +87,12 @@ class Handlers:
     def require_variables(self, tools: Iterable[Tool]) -> None:
         """Raise UsageError for a `${NAME}` that has no value."""
         for tool in tools:
-            if tool.handler and tool.handler.settings.calls is not None:
-                self._handler(tool.handler.kind)  # which says if its extra is not installed
-            if tool.handler and tool.handler.env:
-                own_variables(tool, tool.handler, self._host.secrets)
+            if not (spec := tool.handler):
+                continue
+            if spec.settings.calls is not None:
+                self._handler(spec.kind)  # which says if its extra is not installed
+            own_variables(tool, spec, self._host.secrets)
+            spec.settings.require_variables(tool, self._host.secrets)
             if allow := allow_of(tool):
                 for path in (*allow.read, *allow.write):
                     expand(path, self._host.secrets.environ, f"{tool.location}: allow of {tool.name}")

@@ -110,6 +110,8 @@ class Job:
         self.stderr.finish()
         self.live.flush()
         limit, length = self.spec.max_output, self.result.length + self.stderr.length
+        if length > limit:  # it is incomplete anyway, and is about to be copied twice
+            limit = min(limit, MAX_INPUT_BYTES // 4)
         # Each stream may use what the other leaves, so a flood on one cannot push the other out.
         stderr_limit = min(self.stderr.length, max(limit // 2, limit - self.result.length))
         pieces = self.result.pieces(limit - stderr_limit)

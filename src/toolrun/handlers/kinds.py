@@ -8,6 +8,7 @@ _MODULES = (
     "shell",
     "python",
     "mcp",
+    "http",
     "agent",
     "code",
 )

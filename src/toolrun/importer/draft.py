@@ -15,6 +15,14 @@ class Draft(NamedTuple):
     notes: Sequence[str] = ()
 
 
+class ApiChoices(NamedTuple):
+    """What the user says about an OpenAPI document."""
+
+    name: str = ""
+    server: str = ""
+    only: Sequence[str] = ()
+
+
 def refused(name: str, reason: str) -> Draft:
     return Draft(name, None, [reason])
 

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from toolrun.core import files
 from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_FILE_BYTES, MB
+from toolrun.core.tool import Tool
 from toolrun.importer.draft import Draft, free_name
 from toolrun.importer.yaml_text import to_yaml
 from toolrun.toolfile.definitions import read_entries
@@ -39,6 +40,7 @@ class ToolsFolder:
     def __init__(self, path: str) -> None:
         self._path = Path(path)
         entries = load_files([path]).entries if self._path.is_dir() else []
+        self.added: list[Tool] = []
         self._defined = {entry.tool.name: entry.tool.path for entry in entries}
 
     def copy(self, source: Path, names: Iterable[Path]) -> Iterator[Outcome]:
@@ -64,10 +66,13 @@ class ToolsFolder:
         if len(data) > MAX_FILE_BYTES:
             return Outcome(file.name, "failed", None, [f"it is over the limit of {MAX_FILE_BYTES // MB} MB"])
         parsed = YamlFile(str(self._path / file), data)
-        names = [entry.tool.name for entry in read_entries(parsed, str(self._path))]
+        entries = list(read_entries(parsed, str(self._path)))
+        names = [entry.tool.name for entry in entries]
         if parsed.diagnostics:
             return Outcome(file.name, "failed", None, [fault.message for fault in parsed.diagnostics])
         if clash := next((self._defined[name] for name in names if name in self._defined), None):
             return Outcome(file.name, "exists", clash)
         self._defined |= dict.fromkeys(names, parsed.path)
-        return create(self._path / file, data)
+        if (outcome := create(self._path / file, data)).status == "written":
+            self.added += [entry.tool for entry in entries if not entry.is_group]
+        return outcome

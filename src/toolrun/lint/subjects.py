@@ -64,9 +64,15 @@ class Subject:
             self._collect(Node(child, node.path + steps, str(steps[0]), node, self))
 
     def handler_at(self, *steps: str | int) -> Place:
+        """Where a setting is written: in the tool's handler, or else in its namespace's."""
+        place = self.entry.place
         if self.is_preview and self.tool.handler and steps == (self.tool.handler.kind,):
-            steps = ("preview",)
-        return self.entry.place.at("handler", *steps)
+            return place.at("handler", "preview")
+        if self.tool.namespace and not place.at("handler", *steps).is_written():
+            inherited = place._replace(where=place.where[:-2]).at("handler", *steps)
+            if inherited.is_written():
+                return inherited
+        return place.at("handler", *steps)
 
     @property
     def programs(self) -> list["Subject"]:
@@ -82,9 +88,10 @@ class Subject:
     def settings(self) -> list[tuple[Place, str]]:
         """The values in which `${NAME}` is expanded: variables, headers and an authorization."""
         if handler := self.tool.handler:
-            sections = {"env": handler.env, "headers": handler.settings.headers}
+            texts: dict[tuple[str, ...], str] = {("env", name): text for name, text in handler.env.items()}
             return [
-                (self.handler_at(key, name), text) for key in sections for name, text in sections[key].items()
+                (self.handler_at(*steps), text)
+                for steps, text in (handler.settings.templates() | texts).items()
             ]
         definition, place = self.tool.definition or {}, self.entry.place
         headers = definition["headers"] if isinstance(definition.get("headers"), dict) else {}

@@ -121,9 +121,9 @@ def _withhold_credentials(tools: list[Tool], secrets: Secrets) -> None:
     """What one tool signs in with is no business of the others."""
     for tool in tools:
         written = tool.definition or {}
-        headers = tool.handler.settings.headers if tool.handler else written.get("headers") or {}
+        headers = tool.handler.settings.labelled_values() if tool.handler else written.get("headers") or {}
         if headers or written:
             for name in credential_variables(
-                {**headers, "authorization": written.get("authorization") or ""}
+                {"authorization": written.get("authorization") or "", **headers}
             ):
                 secrets.add(name, secrets.environ.get(name, ""))

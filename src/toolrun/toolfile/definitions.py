@@ -107,7 +107,7 @@ def _callable(raw: JsonObject, kind: str, place: Place, folder: str, parent: _Pa
     name = _name(values, written, body, parent)
     if "handler" not in raw and "handler" not in written:
         body.at("name").refuse(
-            'this tool has no handler; add "handler:" with "shell:" or "python:"', "no-handler"
+            'this tool has no handler; add "handler:" with "shell:", "python:" or "http:"', "no-handler"
         )
     schema, parameters = (
         sections.parameters(values, body) if kind == "function" else (None, FREE_TEXT_PARAMETERS)

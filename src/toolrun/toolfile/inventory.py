@@ -1,5 +1,6 @@
 """What tool files would run, reach and read, for a person who is deciding whether to trust them."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ def inventory(tools: Iterable[Tool]) -> Inventory:
         templates = list(_texts(tool.definition))
         urls = [text for text in templates if re.match(r"https?://", text)]
         if handler := tool.handler:
-            templates += [*handler.env.values(), *handler.settings.headers.values(), *handler.settings.urls]
+            templates += [*handler.env.values(), *handler.settings.templates().values()]
             found.variables.extend(handler.pass_env)
             found.commands.extend(handler.settings.commands)
             urls += handler.settings.urls
@@ -38,8 +39,14 @@ def folder_inventory(folder: str) -> Inventory:
 
 
 def _host(url: str) -> str:
+    """A variable's default counts only while it would be used. Its value is not shown: it may be a secret."""
+    url = re.sub(
+        r"\$\{(\w+):-([^}]*)\}",
+        lambda found: f"${{{found[1]}}}" if os.environ.get(found[1]) else found[2],
+        url,
+    )
     try:
-        return urlsplit(url).netloc.rpartition("@")[2]
+        return urlsplit(url).netloc.rpartition("@")[2] or url
     except ValueError:
         return url
 

@@ -94,7 +94,7 @@ def grammar(raw: JsonObject, place: Place) -> Grammar | None:
 def defaults(raw: JsonObject, place: Place) -> JsonObject:
     """A namespace's `handler`, when it only gives settings to the members."""
     values = _handler_keys(raw, place)
-    for key in values.keys() & {*BLOCK_KINDS, "headers", "preview"}:
+    for key in values.keys() & {*BLOCK_KINDS, "preview"}:
         place.at(key).refuse(f'a namespace with "tools" takes no "{key}" of its own', "bad-value", key=True)
     return values
 
@@ -106,7 +106,7 @@ def handler(
     chosen = [key for key in raw if key in BLOCK_KINDS]
     if not chosen:
         if raw.keys() <= fileformat.HANDLER.keys():  # otherwise a misspelt key has been reported
-            place.refuse('this handler has nothing to run; add "shell:" or "python:"', "no-handler")
+            place.refuse('this handler has nothing to run; add "shell:", "python:" or "http:"', "no-handler")
         return None
     if (kind := BLOCK_KINDS[chosen[0]]).name not in values:
         return None
@@ -119,10 +119,11 @@ def handler(
                 "allow", '"allow" confines a process on this machine, and this handler starts none'
             )
     except BadSetting as fault:
-        place.at(fault.key).refuse(str(fault), "bad-value")
+        place.at(*fault.steps).refuse(str(fault), "bad-value")
         return None
     source = values[kind.name] if isinstance(values[kind.name], str) else ""
-    return HandlerSpec(kind.name, source, folder, settings, **_common(merged, folder))
+    common = _common(merged, folder)
+    return HandlerSpec(kind.name, source, folder, settings, **settings.defaults(common) | common)
 
 
 def own_handler(kind: HandlerKind, values: JsonObject, place: Place, folder: str) -> HandlerSpec | None:
@@ -130,7 +131,7 @@ def own_handler(kind: HandlerKind, values: JsonObject, place: Place, folder: str
     try:
         return HandlerSpec(kind.name, "", folder, kind.settings(values), **_common(dict(values), folder))
     except BadSetting as fault:
-        place.at(fault.key).refuse(str(fault), "bad-value")
+        place.at(*fault.steps).refuse(str(fault), "bad-value")
         return None
 
 
@@ -161,7 +162,9 @@ def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) ->
 
 def _inherit(inherited: JsonObject, own: JsonObject) -> JsonObject:
     settings = inherited | own
-    settings["env"] = inherited.get("env", {}) | own.get("env", {})
+    for key in inherited.keys() & own.keys():
+        if isinstance(own[key], dict):  # such as `env` and `headers`
+            settings[key] = inherited[key] | own[key]
     if inherited.get("confirm"):
         settings["confirm"] = True  # no member opts out
     return settings

@@ -18,6 +18,7 @@ from toolrun.core.rules import exact_rule, short_values
 from toolrun.core.spelling import option
 from toolrun.core.spool import Spool
 from toolrun.core.tool import HandlerSpec, Tool
+from toolrun.handlers.sandbox import allow_of
 from toolrun.tools.approval import Answer, Question, Relay
 from toolrun.tools.nesting import CallerOfHandler, OuterCall, note_end, note_refusal, note_start
 from toolrun.tools.run import RunContext
@@ -157,7 +158,7 @@ class Executor:
             call_id=call.id,
             seconds=time.monotonic() - began,
             approved_by=checked.approved_by,
-            confined=bool(checked.handler and checked.handler.allow),
+            confined=bool(checked.handler and allow_of(tool)),
         )
         note_end(self._run, result)
         return result

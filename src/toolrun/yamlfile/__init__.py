@@ -180,6 +180,15 @@ class Place(NamedTuple):
         """Record a fault that keeps the file from loading."""
         self.file.diagnostics.append(self.error(message, rule, key=key))
 
+    def is_written(self) -> bool:
+        value = self.file.documents[self.document]
+        try:
+            for step in self.where:
+                value = value[step]
+        except (LookupError, TypeError):
+            return False
+        return True
+
     def node(self) -> yaml.Node:
         return self.file.nodes(self.document, self.where)[1]
 

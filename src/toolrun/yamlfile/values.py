@@ -50,6 +50,9 @@ class _Anchor(NamedTuple):
 class Builder:
     """Raises a `Fault` where it cannot go on, and collects the others in `faults`."""
 
+    limit = MAX_FILE_BYTES  # once aliases are expanded
+    stand_in: Any = 0  # for a number that JSON cannot carry
+
     def __init__(self, data: bytes) -> None:
         self.faults: list[Fault] = []
         self.mapping_lines: dict[int, int] = {}  # by id, from 0
@@ -87,7 +90,7 @@ class Builder:
         if number.lastgroup in ("whole", "based") and len(text) <= _MAX_DIGITS:
             return int(text, 10 if number.lastgroup == "whole" else 0)
         self._report(event, f"{quoted(text)} is not a number that JSON can carry; quote it if it is text")
-        return 0
+        return self.stand_in
 
     def _collection(self, start: Any, depth: int) -> Any:
         if depth > self._deepest:
@@ -168,8 +171,8 @@ class Builder:
             message = f'"*{name}" is inside the value it refers to; use "$ref" for a recursive schema'
             raise Fault(event, message, "limit")
         self._size += anchor.size
-        if self._size > MAX_FILE_BYTES:
-            message = f"aliases expand this file past the limit of {MAX_FILE_BYTES // MB} MB"
+        if self._size > self.limit:
+            message = f"aliases expand this file past the limit of {self.limit // MB} MB"
             raise Fault(event, message, "limit")
         self._reach(event, depth + anchor.height)
         return anchor.value

@@ -12,7 +12,7 @@ from toolrun.core.tool import HandlerSpec, KindSettings
 from toolrun.handlers.base import BadSetting
 from toolrun.handlers.scripts import scripts_among
 
-HEADERS_NEED_URL = '"headers" are sent only to an MCP server that has a URL'
+HEADERS_NEED_URL = '"headers" are sent only to an MCP server that has a URL, or by an http handler'
 
 
 class McpSettings(KindSettings):
@@ -32,6 +32,9 @@ class McpSettings(KindSettings):
             raise BadSetting("headers", HEADERS_NEED_URL)
         self.has_process = bool(self.command)
         self.commands, self.urls = ([shlex.join(self.command)], []) if self.command else ([], [self.url])
+
+    def templates(self) -> dict[tuple[str, ...], str]:
+        return super().templates() | ({("mcp",): self.url} if self.url else {})
 
     def filled_url(self, secrets: Secrets, where: str) -> str:
         """The URL with its variables filled in. The secrets in it are masked from here on."""

@@ -4,7 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ import httpx
 from toolrun.core import urls
 from toolrun.core.errors import EndpointError
 from toolrun.model.local.cache import Reporter
-from toolrun.model.transport.http import Http
+from toolrun.net.connections import Connections
 
 _IDLE_SECONDS = 60
 _ATTEMPTS = 3  # in a row that bring nothing new
@@ -52,8 +52,8 @@ def fetch_all(
 @contextmanager
 def connect(url: str) -> Iterator[httpx.Client]:
     """A client with the proxy and the certificates that an endpoint at this URL would get."""
-    with Http(url, {}, _IDLE_SECONDS)._new_client() as client:
-        yield client
+    with closing(Connections(url, {}, _IDLE_SECONDS)) as connections, connections.lend() as connection:
+        yield connection.client
 
 
 @contextmanager

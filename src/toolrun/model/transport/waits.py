@@ -1,14 +1,12 @@
 """How long to wait before a request is sent again."""
 
-import math
 import random
 import re
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 
 from toolrun.core.messages import JsonObject
 from toolrun.model.wire.reader import objects, string
+from toolrun.net.retry_after import retry_after
 
 _SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hour": 3600}
 _AMOUNT = r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|sec|min|hour|s|m|h)(?:seconds?|onds?|utes?|s)?(?![a-z])"
@@ -18,7 +16,7 @@ _REQUEST_TO_WAIT = rf"(?:try|retry|again|resets?|wait)(?: (?:in|after|for|about)
 def asked_wait(headers: Mapping[str, str], error: JsonObject, message: str) -> float | None:
     """The seconds that a server asks for: in a header, in its error's details, or in words."""
     delays = [f"wait {string(detail.get('retryDelay'))}" for detail in objects(error.get("details"))]
-    waits = (_in_headers(headers), *map(_in_words, [*delays, message[:4000]]))
+    waits = (retry_after(headers), *map(_in_words, [*delays, message[:4000]]))
     return next((wait for wait in waits if wait is not None), None)
 
 
@@ -26,19 +24,6 @@ def backoff(retry: int, rate_limited: bool) -> float:
     """The wait when the server names none. Most rate limits are by the minute, so three waits outlast one."""
     seconds = min(4.0**retry, 48) if rate_limited else min(0.5 * 2.0 ** (retry - 1), 8)
     return seconds * random.uniform(0.75, 1)
-
-
-def _in_headers(headers: Mapping[str, str]) -> float | None:
-    for name, scale in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        with suppress(KeyError, ValueError):
-            if math.isfinite(seconds := float(headers[name]) * scale) and seconds >= 0:
-                return seconds
-    with suppress(KeyError, ValueError, OverflowError):
-        from email.utils import mktime_tz, parsedate_tz
-
-        if date := parsedate_tz(headers["retry-after"]):
-            return max(0, mktime_tz(date) - time.time())
-    return None
 
 
 def _in_words(text: str) -> float | None:

@@ -1,0 +1,1 @@
+"""HTTP connections, for the endpoint and for tools alike."""
