@@ -47,6 +47,10 @@ profiles:
     idle_timeout: 600 # seconds of silence before a request is given up
     retries: 3
     sandbox: false # true also confines the handlers that have no allow
+    # max_cost: 2.5 # dollars for one command
+    # token_budget: 1000000
+    # context_window: 32000 # default: 200000, or the model's own window
+    compact: true # false never clears or summarises a conversation
     save: true # false keeps no sessions
 
     # These are sent only if you set them.

@@ -72,7 +72,7 @@ def test_the_feature_table_is_what_each_api_can_express():
 
 
 def test_every_event_and_field_is_listed(toolrun, server):
-    toolrun.tool("greet", "echo hello")
+    toolrun.tool("greet", "seq 5000")
     busy = error(503, "busy", {"Retry-After": "0"})
     server.script(busy, Reply(reasoning="Hm.", calls=[call("greet")]), "Done")
     call_fields, statuses = map(keys_of, tables(section(SCRIPTING, "A call")))
@@ -81,7 +81,7 @@ def test_every_event_and_field_is_listed(toolrun, server):
         "finished": keys_of(tables(section(SCRIPTING, "One JSON document"))[0]),
     }
 
-    events = toolrun("once", "--events", "go", code=0).events
+    events = toolrun("once", "--events", "--context-window", 2000, "go", code=0).events
 
     rows = {code_in(row[0])[0]: set(code_in(row[1])) for row in tables(section(SCRIPTING, "Events"))[0]}
     listed = {kind: fields | {"type", "turn"} for kind, fields in (rows | whole).items()}

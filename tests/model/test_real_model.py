@@ -92,3 +92,15 @@ def test_results_of_five_times_the_window_end_in_an_answer(toolrun, real_server)
     assert sum(len(event["result"]) for event in run.events_of("call_result")) > 5 * 4096 * 2.5
     assert [bool(event["answer"]) for event in run.events_of("finished")] == [True] * 5
     assert run.events_of("context_shrunk")
+
+
+def test_an_agent_file_runs_on_a_real_model(toolrun, real_server):
+    script = "echo '{\"temperature\": 23}'"
+    toolrun.tool("get_weather", script, {"city": "string"}, description="Get the current weather in a city.")
+    parameters = {"type": "object", "properties": {"city": {"type": "string"}}}
+    agent = {"type": "agent", "parameters": parameters, "tools": ["get_weather"], "token_budget": 5000}
+    toolrun.write("tools.d/forecaster.yaml", agent | {"prompt": "What is the weather in {{city}}?"})
+
+    run = toolrun("once", "--agent", "forecaster", "--arg", "city=Lisbon", timeout=SLOW_MODEL, code=0)
+
+    assert "23" in run.stdout

@@ -86,7 +86,7 @@ def test_a_handler_cannot_read_the_users_terminal(toolrun):
 def test_a_cancelled_call_ends_at_once_and_one_cancelled_beforehand_never_starts(tmp_path):
     cancel = Cancel()
     with Handlers(Secrets(os.environ)) as handlers:
-        caller = SimpleNamespace(show=lambda _: cancel.cancel())
+        caller = SimpleNamespace(show=lambda _: cancel.cancel(), new_spool=lambda: None)
         running = handlers.run(tool("shell", "echo up; sleep 600"), {}, cancel=cancel, caller=caller)
         waiting = handlers.run(tool("shell", f"touch {tmp_path}/ran"), {}, cancel=cancel)
 

@@ -39,7 +39,9 @@ class Delegator:
         most_turns: int | None,
     ) -> None:
         self._model_for, self._most_turns = model_for, most_turns
-        self._base = options._replace(choice="auto", output_schema=None, fail_on_tool_error=False, system="")
+        self._base = options._replace(
+            choice="auto", output_schema=None, fail_on_tool_error=False, reports_calls=False, system=""
+        )
 
     def converse(
         self,

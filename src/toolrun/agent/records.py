@@ -17,8 +17,8 @@ _SAVED_OF_RESULT = (
 
 
 def saved_fields(result: Result) -> JsonObject:
-    result = result._replace(seconds=round(result.seconds, 3))
-    return {name: value for name, value in plain(result).items() if name in _SAVED_OF_RESULT}
+    kept = Result(**{name: getattr(result, name) for name in _SAVED_OF_RESULT})
+    return plain(kept._replace(seconds=round(result.seconds, 3)))
 
 
 def message_from(record: JsonObject) -> Message:
@@ -47,12 +47,12 @@ def _attachments_from(record: JsonObject) -> tuple[Attachment, ...]:
 
 def plain(value: NamedTuple) -> JsonObject:
     """The fields that differ from their defaults, as JSON values."""
-
-    def convert(item: Any) -> Any:
-        if not isinstance(item, tuple):
-            return item
-        return plain(item) if hasattr(item, "_fields") else [*map(convert, item)]  # type: ignore[arg-type]
-
     defaults = value._field_defaults
     fields = zip(value._fields, value, strict=True)
-    return {name: convert(item) for name, item in fields if name not in defaults or item != defaults[name]}
+    return {name: _converted(item) for name, item in fields if name not in defaults or item != defaults[name]}
+
+
+def _converted(item: Any) -> Any:
+    if not isinstance(item, tuple):
+        return item
+    return plain(item) if hasattr(item, "_fields") else [*map(_converted, item)]  # type: ignore[arg-type]

@@ -72,7 +72,7 @@ class Runner:
 
         A failure or a stop is not raised. It is in the last event, which is always Finished.
         """
-        tally = _Tally()
+        tally = _Tally(self.options.reports_calls)
         with parent.child(self.options.limits) as run:
             run.model, run.approvals = self.model, run.approvals.with_rules(self.options.rules)
             run.journal = run.journal if run.call_id else self.history
@@ -135,8 +135,8 @@ class Runner:
 class _Tally:
     """What Finished reports, gathered from the events before it."""
 
-    def __init__(self) -> None:
-        self.turn = 0
+    def __init__(self, in_full: bool) -> None:
+        self.turn, self._in_full = 0, in_full
         self._calls: dict[str, CallResult | None] = {}  # in the model's order
         self._this_turn: list[str] = []
 
@@ -152,7 +152,9 @@ class _Tally:
                 self._calls[event.id] = None
                 self._this_turn.append(event.id)
             case CallResult():
-                self._calls[event.id] = event
+                self._calls[event.id] = (
+                    event if self._in_full else replace(event, arguments=None, result="", detail="")
+                )
             case Retry():
                 while self._this_turn:
                     self._calls.pop(self._this_turn.pop(), None)

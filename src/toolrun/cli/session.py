@@ -45,4 +45,7 @@ class CliSession(Conversation):
             print_event(event)
 
         self.prepare(prompt)
+        self.runner.options = self.runner.options._replace(
+            reports_calls=self._options.json or self._options.events
+        )
         return self.runner.run(prompt, self.runtime.run, tell_both if self._options.events else view)

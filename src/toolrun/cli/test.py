@@ -31,7 +31,17 @@ _ASKING = "Prompt tests"
 
 @app.command()
 @takes(
-    ("config", "base_url", "api", "no_stream", "idle_timeout", "local", "system"),
+    (
+        "config",
+        "base_url",
+        "api",
+        "no_stream",
+        "idle_timeout",
+        "local",
+        "temperature",
+        "max_tokens",
+        "system",
+    ),
     ("tools", "only", "bind", "timeout", *SANDBOX, *RECORDING, "json", "quiet", "verbose"),
 )
 def test(

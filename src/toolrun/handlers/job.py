@@ -58,7 +58,9 @@ class Job:
         self.live = LiveOutput(caller.show if caller else None)
         self._secrets = secrets
         self._exact = exact
+        self._new_spool = caller.new_spool if caller else lambda: None
         self._attachments: list[Attachment] = []
+        self._captures: list[Capture] = []
         self.result = Capture(secrets, spec.max_output, new_spool=self._new_spool)  # data, which stays exact
         self.stderr = self.printed(live=True)
 
@@ -69,9 +71,11 @@ class Job:
     def printed(self, *, live: bool) -> Capture:
         """A new capture for a stream that the handler prints to."""
         show = self.live.add if live else None
-        return Capture(
+        capture = Capture(
             self._secrets, self.spec.max_output, show, render=not self._exact, new_spool=self._new_spool
         )
+        self._captures.append(capture)
+        return capture
 
     def drop_stderr(self) -> None:
         self.stderr.finish()
@@ -106,8 +110,8 @@ class Job:
 
     def finish(self, failure: HandlerFailed | None = None) -> Result:
         """The call's result, as yet without its id."""
-        self.result.finish()
-        self.stderr.finish()
+        for capture in (self.result, *self._captures):
+            capture.finish()
         self.live.flush()
         limit, length = self.spec.max_output, self.result.length + self.stderr.length
         if length > limit:  # it is incomplete anyway, and is about to be copied twice
@@ -131,9 +135,6 @@ class Job:
             return result
         cause = self._secrets.mask(failure.cause)
         return result._replace(status=failure.reason.status, reason=failure.reason, cause=cause)
-
-    def _new_spool(self) -> Spool | None:
-        return self.caller.new_spool() if self.caller else None
 
     def _whole(self) -> Spool | None:
         if (whole := self.result.whole()) and self.stderr.length and (errors := self.stderr.whole()):

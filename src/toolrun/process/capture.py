@@ -59,6 +59,7 @@ class Capture:
             self._redraws.finish()
             rest, self._undecided_rendered = self._undecided_rendered, ""
             self._keep(self._secrets.mask(rest))
+            self._redraws = None  # it refers back to this, which would keep the output until a collection
 
     def pieces(self, limit: int) -> list[str]:
         """The stream, cut in the middle to `limit` characters. Left in pieces so that it is copied once."""

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable
+from functools import partial
 
 from toolrun.core.messages import JsonObject
 from toolrun.handlers.job import Job
@@ -15,21 +16,21 @@ class WorkerReply:
         self.fields: JsonObject = {}
         self.mark = f"\x1e{os.urandom(8).hex()}"  # nothing that a handler prints can pass for a message
         self.printed = job.printed(live=False), job.printed(live=False)  # by the function, not its import
-        self._job, self._on_start = job, on_start
+        note = partial(_note, self.fields, job, on_start)  # no method, so that nothing refers back to this
         self.feed_stdout, self.feed_stderr = (
-            _Pipe(self.mark.encode(), self._note, job.stderr.feed, printed.feed).feed
-            for printed in self.printed
+            _Pipe(self.mark.encode(), note, job.stderr.feed, printed.feed).feed for printed in self.printed
         )
 
     def ended(self) -> bool:
         return "failure" in self.fields
 
-    def _note(self, message: JsonObject) -> None:
-        if not self.fields:
-            self._on_start()
-        if text := message.pop("text", ""):
-            self._job.result.write(text)
-        self.fields |= message
+
+def _note(fields: JsonObject, job: Job, on_start: Callable[[], None], message: JsonObject) -> None:
+    if not fields:
+        on_start()
+    if text := message.pop("text", ""):
+        job.result.write(text)
+    fields |= message
 
 
 class _Pipe:

@@ -7,7 +7,7 @@ import yaml
 from toolrun.core.diagnostics import quoted
 from toolrun.lint.rule import Findings, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
-from toolrun.toolfile.fileformat import IGNORED
+from toolrun.toolfile.fileformat import IGNORED, OWN_KINDS
 from toolrun.yamlfile import Place
 
 _COMFORTABLE_TOOLS = 20
@@ -49,7 +49,8 @@ def too_many_tools(project: Project) -> Findings:
 @on_tool("ignored-key")
 def ignored_key(subject: Subject) -> Findings:
     """A key from a provider's example is accepted, but toolrun does not send it."""
-    if subject.tool.kind != "builtin":
+    tool = subject.tool
+    if tool.kind != "builtin" and not (tool.handler and tool.handler.kind in OWN_KINDS):
         for key in subject.entry.written.keys() & IGNORED.keys():
             yield warning(subject.entry.body.at(key), f'toolrun does not send "{key}"; delete it', key=True)
 
