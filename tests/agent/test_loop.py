@@ -237,3 +237,16 @@ def test_a_number_that_json_cannot_hold_never_leaves_toolrun(toolrun, server, ap
 
     assert run.json["calls"][0]["arguments"] == '{"n": 1e999}'
     assert server.last.calls[0].arguments == "{}"
+
+
+def test_a_call_that_starts_early_shows_its_output_while_the_reply_pauses(toolrun, server, api):
+    toolrun.tool("look", 'echo "saw $ARG_AT"', {"at": "string"}, read_only=True)
+    gate = Gate()
+    server.script(Reply(calls=[call("look", at="a"), Call("look", ['{"at": ', gate, '"b"}'])]), "Done")
+    process = toolrun.start("once", "--events", "go")
+
+    assert process.await_event("call_output")["text"] == "saw a\n"
+    gate.set()
+
+    assert process.finish().code == 0
+    assert server.last.results == ["saw a\n", "saw b\n"]

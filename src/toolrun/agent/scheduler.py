@@ -4,7 +4,7 @@ import json
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
@@ -104,10 +104,11 @@ class CallScheduler:
         """Pass a reply's events on, and meanwhile start the calls that need not wait for its end."""
         waiting: list[CallStarted] = []
         pieces: dict[str, list[str]] = {}
-        with closing(stream):
+        events = stream
+        try:
             while True:
                 try:
-                    event = next(stream)
+                    event = next(events)
                 except StopIteration as end:
                     reply: Reply = end.value
                     return reply
@@ -121,12 +122,17 @@ class CallScheduler:
                         del waiting[0]
                         yield self._ready(checked)
                         yield self._start(checked)
+                        events = self._with_output(stream) if events is stream else events
                     if not event.builtin:
                         waiting.append(event)
                 elif type(event) is Retry:
                     self.stop()
                     waiting.clear()
                 yield event
+        finally:
+            events.close()
+            if not stream.gi_running:  # type: ignore[attr-defined]
+                stream.close()
 
     def run(self, calls: Sequence[Call]) -> Iterator[Event]:
         """Run what has not started yet, and wait for all of it."""
@@ -148,6 +154,35 @@ class CallScheduler:
             cause = f"nobody could be asked to approve {unapproved.tool}."
             self._history.settle(not_run(Reason.NOBODY_TO_ASK, cause))
             raise unapproved
+
+    def _with_output(self, stream: Generator[Event, None, Reply]) -> Generator[Event, None, Reply]:
+        """The rest of a reply, read on a thread, so that a pause in it holds up no early call's output."""
+
+        def read() -> Reply:
+            try:
+                while True:
+                    self._news.put((None, next(stream)))
+            except StopIteration as end:
+                reply: Reply = end.value
+                return reply
+            finally:
+                self._news.put((None, None))
+
+        reading, ended = self._executor.toolbox.handlers.threads.submit(read), []
+        try:
+            while (news := next_from(self._news)) != (None, None):
+                running, event = news
+                if not isinstance(event, Event):
+                    ended.append(news)  # a result has to wait until its call is in the history
+                elif not running or self._running.get(running.call.id) is running:
+                    yield event
+        except BaseException:
+            self._cancel.cancel()
+            futures.wait([reading], _STOP_PATIENCE)
+            raise
+        for news in ended:
+            self._news.put(news)
+        return reading.result()
 
     def _admit(self, checked: CheckedCall) -> Iterator[Event]:
         """Start a call when its turn has come and it is approved."""
