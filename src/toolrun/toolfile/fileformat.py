@@ -145,7 +145,6 @@ _HOMES: tuple[tuple[Keys | tuple[str, ...], str], ...] = (
     (("tools",), 'in a "type: namespace"; a file of several tools is a plain list'),
     (FUNCTION, "at the top level of a function tool"),
     (("system", "system_file", "approve", "max_turns", "token_budget"), 'in a tool with "type: agent"'),
-    (("base_url", "api_key_env"), "in each user's own configuration"),
 )
 _SYNONYMS = {
     **dict.fromkeys(("command", "cmd", "run", "script", "bash", "sh", "exec"), "shell"),
@@ -167,6 +166,8 @@ def _unknown(name: str, keys: Keys) -> str:
         return f"{message}; it holds a character that does not show, so type it again"
     if _SYNONYMS.get(name) in keys:
         return f'{message}; did you mean "{_SYNONYMS[name]}"?'
+    if "system_file" in keys and name in ("base_url", "api_key_env", "headers"):
+        return f"an agent has no {quoted(name)}; that goes in each user's own configuration"
     for home, where in _HOMES:
         if name in home:
             return f"{quoted(name)} does not belong here; it goes {where}"

@@ -204,7 +204,11 @@ def _run_test(raw: JsonObject, place: Place) -> ToolTest:
     }
     expect = read_keys(values.get("expect", {}), fileformat.EXPECT_RUN, place.at("expect"))
     return ToolTest(
-        place.file.line_of(raw), expect, values.get("args", {}), values.get("prompt"), given=given
+        place.file.line_of(raw),
+        expect,
+        values.get("args", None if "prompt" in values else {}),
+        values.get("prompt"),
+        given=given,
     )
 
 
