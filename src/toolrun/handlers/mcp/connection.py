@@ -16,7 +16,7 @@ from toolrun.handlers.mcp.transports import over_http, over_pipes, over_sse
 Mode = Literal["legacy", "auto", "sse"]
 
 
-class Connection:
+class McpConnection:
     """One session, held open by a task of its own, because the SDK must be left by the task that entered."""
 
     def __init__(self, launcher: Launcher, url: str, mode: Mode) -> None:

@@ -8,7 +8,7 @@ from mcp import Client, types
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from toolrun.core.messages import JsonObject
-from toolrun.handlers.mcp.connection import Connection, Mode, tools_may_change
+from toolrun.handlers.mcp.connection import McpConnection, Mode, tools_may_change
 from toolrun.handlers.mcp.launcher import Launcher
 from toolrun.handlers.mcp.members import Listing
 
@@ -21,8 +21,8 @@ class Server:
 
     def __init__(self, launcher: Launcher, url: str) -> None:
         self.launcher, self._url = launcher, url
-        self._connection: Connection | None = None
-        self._connections: list[Connection] = []  # with those that are still closing
+        self._connection: McpConnection | None = None
+        self._connections: list[McpConnection] = []  # with those that are still closing
         self._connecting = asyncio.Lock()
         # The handshake comes first: older servers crash on the SDK's probe, or keep it waiting for 10 s.
         self._mode: Mode = "legacy"
@@ -93,7 +93,7 @@ class Server:
             connection.close(at_exit=True)
         await asyncio.gather(*(connection.task for connection in self._connections), return_exceptions=True)
 
-    async def _connect(self) -> tuple[Connection, Client]:
+    async def _connect(self) -> tuple[McpConnection, Client]:
         async with self._connecting:
             first_mode, fault = self._mode, None
             while True:
@@ -124,7 +124,7 @@ class Server:
     def _reconnect(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection = Connection(self.launcher, self._url, self._mode)
+        self._connection = McpConnection(self.launcher, self._url, self._mode)
         self._connections = [each for each in self._connections if not each.task.done()] + [self._connection]
 
 
