@@ -95,8 +95,12 @@ class History:
         """Whether the next request makes the provider run a call."""
         return any(call.remote and not result.is_error for call, result in self.last_answered)
 
+    @property
+    def is_paused(self) -> bool:
+        return bool(self.messages and self.messages[-1].paused)
+
     def last_prompt(self) -> int | None:
-        """The position of the last message that the user wrote."""
+        """The position of the last message that opened a run."""
         positions = reversed(range(len(self.messages)))
         return next((at for at in positions if steps.is_prompt(self.messages[at])), None)
 

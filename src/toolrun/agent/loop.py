@@ -12,7 +12,7 @@ from toolrun.agent.options import RunOptions
 from toolrun.agent.repeats import Repeats
 from toolrun.agent.scheduler import CallScheduler
 from toolrun.core.errors import BudgetSpent, Incomplete, TurnLimit
-from toolrun.core.events import CallStarted, Event, TurnFinished, TurnStarted
+from toolrun.core.events import CallStarted, Event, Steered, TurnFinished, TurnStarted
 from toolrun.core.messages import JsonObject, Message, Result
 from toolrun.core.spelling import option
 from toolrun.model.client import ModelClient
@@ -92,6 +92,10 @@ class Loop:
                 self._run.approvals.call_ids.clear()
 
     def _turn(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
+        # A provider that is in the middle of its own tools must get its turn back as it is.
+        history = self._history
+        if not (self._run.call_id or history.ends_with_remote_approval or history.is_paused):
+            yield from (Steered(turn, message.text) for message in self._run.inbox.deliver(history.add))
         yield TurnStarted(turn)
         with self._scheduler(turn, choice) as scheduler:
             reply = yield from scheduler.watch(self.context.ask(turn, choice))

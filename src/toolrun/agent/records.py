@@ -31,6 +31,7 @@ def message_from(record: JsonObject) -> Message:
         opaque=Opaque(**record["opaque"]) if "opaque" in record else None,
         automatic=record.get("automatic", False),
         paused=record.get("paused", False),
+        steering=record.get("steering", False),
     )
 
 

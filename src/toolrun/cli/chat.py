@@ -2,8 +2,8 @@
 
 import os
 import signal
-import sys
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -12,13 +12,13 @@ from toolrun.agent import session
 from toolrun.cli import signals
 from toolrun.cli.chat_commands import Commands
 from toolrun.cli.chat_runs import Chat
+from toolrun.cli.chat_syntax import mentioned_files, shell_command
 from toolrun.cli.frontend import TerminalFrontend
 from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, PROMPT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.session import CliSession
 from toolrun.core import attachments
 from toolrun.core.errors import Stopped, ToolrunError, UsageError
-from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.ui import jsonl
 from toolrun.ui.summary import fullness, shorten
 from toolrun.ui.terminal import is_dumb_terminal
@@ -38,12 +38,15 @@ def chat(
     """
     if "-" in (options.attach or ()):
         raise UsageError("chat reads its prompts from stdin, so -a - cannot", "attach a file, or use `once`")
-    with CliSession(options, _ChatFrontend(options.quiet), "chat") as conversation:
-        talk = Chat(conversation, options, interactive=os.isatty(0))
+    frontend = _ChatFrontend(options.quiet)
+    with CliSession(options, frontend, "chat") as conversation:
+        talk = frontend.chat = Chat(conversation, options, interactive=os.isatty(0))
         talk.attached = [attachments.load(path) for path in options.attach or ()]
         commands = Commands(talk)
         if talk.interactive and not options.quiet:
             _greet(talk, commands)
+        if talk.interactive:
+            _take_the_keyboard(talk, commands, frontend)
         try:
             _converse(talk, commands, prompt)
             exit_code = 0 if talk.interactive else talk.last_failure
@@ -53,6 +56,9 @@ def chat(
             report(stop)
             conversation.runtime.hurry()
             exit_code = stop.exit_code
+        finally:
+            for line in talk.lines.unsent():
+                say(f"not sent: {line}")
         if talk.interactive and conversation.session.id and not options.quiet:
             say(f"To go on: toolrun chat --resume {conversation.session.id}")
     if options.json:
@@ -62,6 +68,14 @@ def chat(
 
 
 class _ChatFrontend(TerminalFrontend):
+    chat: Chat
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        with self.chat.lines.asking():
+            self.chat.conversation.runtime.run.inbox.require_empty()
+            yield
+
     def found_tools(self, folder: str, number: int) -> None:
         """The greeting names them."""
 
@@ -72,7 +86,6 @@ class _ChatFrontend(TerminalFrontend):
 
 
 def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
-    read = _editor(talk, commands) if talk.interactive else _read_line
     begins = not first and talk.conversation.has_opening()
     while True:
         try:
@@ -81,51 +94,59 @@ def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
             if begins:
                 begins = False
                 talk.send("")
-            line, first = first or read(), None
-            if not commands.run(line) and line.strip():
-                talk.send(line.strip())
+            # Only what a person types may run a command or name a file. An argument may be a script's data.
+            is_typed = talk.interactive and not first
+            line, first = first or talk.lines.read(), None
+            if line.strip() and not commands.run(line):
+                _send(talk, line, is_typed=is_typed)
         except EOFError:
             return
         except ToolrunError as error:
             report(error)
+            talk.lines.hold()
             talk.last_failure = error.exit_code
         except Stopped as stop:
             if not talk.interactive or stop.exit_code in (128 + signal.SIGTERM, 128 + signal.SIGHUP):
                 raise
             say(stop.message)
+            talk.lines.hold()
         except KeyboardInterrupt:
             say("Ctrl-D or /exit leaves the chat.")
         if talk.interactive:
             say("")
 
 
-def _editor(talk: Chat, commands: Commands) -> Callable[[], str]:
-    if is_dumb_terminal():
-        return lambda: _read_line("> ")
+def _send(talk: Chat, line: str, *, is_typed: bool) -> None:
+    if is_typed and (command := shell_command(line)) is not None:
+        from toolrun.cli.chat_shell import run_in_shell
+
+        talk.attached.append(run_in_shell(command, talk.conversation.runtime.secrets))
+        return
+    paths = mentioned_files(line) if is_typed else []
+    try:
+        files = [attachments.load(path) for path in paths]
+    except UsageError:
+        talk.lines.hold(line)
+        raise
+    if paths and not talk.options.quiet:
+        say(f"attached {', '.join(paths)}")
+    talk.send(line.strip(), files)
+
+
+def _take_the_keyboard(talk: Chat, commands: Commands, frontend: TerminalFrontend) -> None:
+    from toolrun.cli.chat_typing import TypedLines
     from toolrun.ui.prompt import Editor
 
-    history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
-    editor = Editor(commands.names, commands.choices, history_file, lambda: talk.conversation.session.saving)
+    def status() -> str:
+        measured = conversation.runner.history.fullness
+        return fullness(*measured) if measured else ""
 
-    def read() -> str:
-        measured = talk.conversation.runner.history.fullness
-        return editor.read(fullness(*measured) if measured else "")
-
-    return read
-
-
-def _read_line(prompt: str = "") -> str:
-    print(prompt, end="", file=sys.stderr, flush=True)
-    line = sys.stdin.buffer.readline(MAX_INPUT_BYTES + 1)
-    if not line:
-        raise EOFError
-    try:
-        if isinstance(text := attachments.media_or_text("a line of stdin", line), str):
-            return text
-        raise UsageError("stdin is an image or a PDF, not lines of text", "pass the file with -a")
-    except UsageError as error:
-        # What follows could be the rest of this line, and must not be taken for prompts.
-        raise Stopped(error.message, error.exit_code, error.hint) from None
+    conversation, editor = talk.conversation, None
+    if not is_dumb_terminal():
+        history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
+        editor = Editor(commands.names, commands.choices, history_file, lambda: conversation.session.saving)
+    lines = TypedLines(conversation.runtime.run.inbox, frontend, editor, status)
+    talk.lines, conversation.keyboard = lines, lines.keyboard
 
 
 def _greet(talk: Chat, commands: Commands) -> None:

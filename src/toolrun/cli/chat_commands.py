@@ -1,7 +1,6 @@
 """The chat's slash commands. `/name` is the method `_name`, and has a line in the help."""
 
 import os
-import re
 import shlex
 import shutil
 from collections.abc import Callable, Iterable
@@ -9,7 +8,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from toolrun.agent.context.steps import is_prompt
 from toolrun.cli.chat_runs import Chat
+from toolrun.cli.chat_syntax import slash_command
 from toolrun.cli.output import say
 from toolrun.core import attachments, urls
 from toolrun.core.errors import UsageError, did_you_mean
@@ -38,6 +39,9 @@ _HELP = {
     "/exit": "Leave.",
 }
 _KEYS = {
+    "@PATH": "Attach that file to the prompt.",
+    "!COMMAND": "Run it in your shell; the output joins the next prompt.",
+    "Enter, during a run": "Steer: the model reads it before its next action.",
     "Alt-Enter, or \\ Enter": "A new line.",
     "Tab": "Complete a command, a tool's name or a path.",
     "Up, Ctrl-R": "Recall or search earlier prompts.",
@@ -56,9 +60,9 @@ class Commands:
 
     def run(self, line: str) -> bool:
         """False if the line is a prompt, as one that starts with a path is."""
-        if not (match := re.fullmatch(r"(/[A-Za-z?]*)(?:\s+(.*))?", line.rstrip(), re.DOTALL)):
+        if not (parts := slash_command(line)):
             return False
-        name, text = _ALIASES.get(match[1], match[1].lower()), match[2] or ""
+        name, text = _ALIASES.get(parts[0], parts[0].lower()), parts[1]
         if name not in self.names:
             hint = "/help lists them; to send a prompt that starts so, put a space before it"
             raise UsageError(f"there is no command {name}{did_you_mean(name, self.names)}", hint)
@@ -175,7 +179,7 @@ class Commands:
         for message in reversed(history.messages):
             if message.calls or message.results:
                 exchange.append(message._replace(text="", reasoning=""))
-            elif exchange and message.role == "user" and not message.automatic:
+            elif exchange and is_prompt(message):
                 break
         say(as_text(reversed(exchange)) or "no tool has been called yet")
 
@@ -197,6 +201,9 @@ class Commands:
             raise UsageError("there is no prompt to retry")
         # Calls that have already run are kept, so that a failure never makes them run twice.
         goes_on = history.unfinished and position < len(history.messages) - 1
+        steering = [] if goes_on else [each for each in history.messages[position:] if each.steering]
+        for message in steering:  # "do not delete anything" holds for the second try too
+            self._conversation.runtime.run.inbox.put(message)
         self._chat.run(None if goes_on else history.undo())
 
     def _compact(self) -> None:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 
 from toolrun.core.diagnostics import escaped
 from toolrun.core.words import count
@@ -39,7 +39,15 @@ class TerminalFrontend(Frontend):
     def ask_approval(self, question: Question) -> Answer | None:
         from toolrun.ui.questions import has_terminal
 
-        return self.view.ask(question, question.preview()) if has_terminal() else None
+        if not has_terminal():
+            return None
+        preview = question.preview()
+        with self.asking():
+            return self.view.ask(question, preview)
+
+    def asking(self) -> AbstractContextManager[None]:
+        """What an approval question is asked inside of. It may raise Refused, as a preview may."""
+        return nullcontext()
 
     def ask_trust(self, folder: str) -> bool | None:
         from toolrun.toolfile.inventory import folder_inventory

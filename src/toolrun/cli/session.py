@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from toolrun.cli.frontend import TerminalFrontend
 from toolrun.cli.options import CliOptions
@@ -14,6 +15,9 @@ from toolrun.runtime.conversation import Conversation
 from toolrun.ui.choose import open_view
 from toolrun.ui.view import View
 
+if TYPE_CHECKING:
+    from toolrun.ui.keyboard import Keyboard
+
 
 class CliSession(Conversation):
     """What `once` and `chat` hold."""
@@ -23,6 +27,7 @@ class CliSession(Conversation):
     ) -> None:
         super().__init__(options, frontend, command, deadline)
         self._options, self._terminal = options, frontend
+        self.keyboard: Keyboard | None = None  # whose typing the views show
 
     @contextmanager
     def view(self, *, show_answer: bool) -> Iterator[View]:
@@ -30,7 +35,7 @@ class CliSession(Conversation):
         on_screen = sys.stdout.isatty()
         quiet = self._options.quiet or (self._options.events and on_screen)
         idle = self._terminal.view
-        with open_view(quiet=quiet, show_answer=on_screen and show_answer) as view:
+        with open_view(quiet=quiet, show_answer=on_screen and show_answer, keyboard=self.keyboard) as view:
             self._terminal.view = view
             try:
                 yield view
@@ -42,7 +47,8 @@ class CliSession(Conversation):
 
         def tell_both(event: Event) -> None:
             view(event)
-            print_event(event)
+            with view.aside():
+                print_event(event)
 
         self.prepare(prompt)
         self.runner.options = self.runner.options._replace(

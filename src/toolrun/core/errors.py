@@ -56,6 +56,10 @@ class StaleRecording(EndpointError):
     pass
 
 
+class SteeringAwaited(StaleRecording):
+    """A replay has come to where the user steered the recorded run."""
+
+
 class Incomplete(ToolrunError):
     """The run ended without a complete answer."""
 

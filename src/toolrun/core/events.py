@@ -44,6 +44,10 @@ class ReasoningDelta(_Text):
     """A piece of the model's reasoning."""
 
 
+class Steered(_Text):
+    """A message that the user sent during the run joins the conversation, before this turn starts."""
+
+
 class Notice(_Text):
     """A warning for the user."""
 

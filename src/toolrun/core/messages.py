@@ -13,7 +13,7 @@ Status = Literal[
     "invalid",  # not run: an unknown or forbidden tool, or bad arguments
     "denied",  # not run: the user refused it
     "held",  # not run: it or an earlier call needs approval, and nobody could be asked
-    "skipped",  # not run: an earlier call was denied, or the reply was cut off
+    "skipped",  # not run: an earlier call was denied, the user wrote first, or the reply was cut off
     "interrupted",  # stopped or lost while it may have been running
 ]
 
@@ -30,6 +30,7 @@ class Reason(StrEnum):
     DENIED = auto()
     NOBODY_TO_ASK = auto()
     AFTER_DENIAL = auto()
+    STEERED = auto()  # a message from the user waits for the model
     CUT_SHORT = auto()  # its reply or its run was
     INTERRUPTED = auto()
 
@@ -44,6 +45,7 @@ _STATUSES: dict[Reason, Status] = {
     Reason.DENIED: "denied",
     Reason.NOBODY_TO_ASK: "held",
     Reason.AFTER_DENIAL: "skipped",
+    Reason.STEERED: "skipped",
     Reason.CUT_SHORT: "skipped",
     Reason.INTERRUPTED: "interrupted",
 }
@@ -118,6 +120,7 @@ class Message(NamedTuple):
     automatic: bool = False  # toolrun wrote this user message, so it is not a prompt to undo
     paused: bool = False  # the provider is in the middle of its own tools, and wants this reply back
     cleared_files: tuple[str, ...] = ()  # the names of attachments that were taken out to save room
+    steering: bool = False  # the user sent it during a run, so it belongs to the prompt before it
 
 
 class Usage(NamedTuple):

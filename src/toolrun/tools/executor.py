@@ -119,6 +119,14 @@ class Executor:
 
     def approve(self, checked: CheckedCall) -> CheckedCall:
         """The call as it may run. Raises Refused after a no, and ApprovalNeeded if there is nobody to ask."""
+        if checked.read_only and not self.must_ask(checked):
+            return self._approved(checked)
+        self._run.inbox.require_empty()
+        checked = self._approved(checked)
+        self._run.inbox.require_empty()  # a question takes time
+        return checked
+
+    def _approved(self, checked: CheckedCall) -> CheckedCall:
         if obstacle := self._obstacle(checked):
             checked = self._unconfine(checked, obstacle)
         if not checked.needs_approval:
@@ -166,6 +174,8 @@ class Executor:
     def refused(self, call: Call, refusal: Refused) -> Result:
         """The result that tells a caller why its call did not run."""
         mask = self.toolbox.secrets.mask
+        if refusal.reason is Reason.STEERED and self._run.call_id:  # it will never get to read the message
+            refusal = Refused(refusal.reason, f"{refusal} Stop here, and report what has been done.")
         result = not_run(refusal.reason, mask(str(refusal)), mask(call.name[:200]) or "The call")
         note_refusal(self._run, call, result := result._replace(call_id=call.id))
         return result

@@ -13,6 +13,7 @@ from toolrun.core.messages import Call, JsonObject, Result, Usage
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.tools.approval import Approvals
+from toolrun.tools.inbox import Inbox
 from toolrun.tools.toolbox import Toolbox
 
 
@@ -84,6 +85,7 @@ class RunContext:
         self.delegate: Callable[[], Delegate] | None = parent.delegate if parent else None
         self.stand_in: StandIn | None = parent.stand_in if parent else None
         self.approvals = approvals or Approvals()
+        self.inbox: Inbox = parent.inbox if parent else Inbox()
         self.cancel = Cancel()
         self.usage = Usage()  # with that of its children
         self.finishes = False  # it goes on when the runs around it have spent their budgets

@@ -66,6 +66,7 @@ class _Dialog:
             case "v" | "view":
                 self._show(list(self._arguments(in_full=True)))
             case _:
+                self._terminal.keep_last_line()
                 every = f"to allow every call to {self._name} until toolrun exits"
                 self._terminal.write(f"Type y to run it once, n to refuse, or a {every}.\n")
         return None

@@ -4,20 +4,26 @@ A stop is an exception in the main thread, so that thread lays out no answer: it
 """
 
 import math
-import signal
 import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from toolrun.core.events import Event, ReasoningDelta, TextDelta, TurnFinished
 from toolrun.tools.approval import Answer, Question
 from toolrun.ui import inline
 from toolrun.ui.screen import Screen
+from toolrun.ui.terminal import around_suspension
 from toolrun.ui.transcript import Transcript
+from toolrun.ui.typed import live_rows
 from toolrun.ui.view import View
+
+if TYPE_CHECKING:
+    from toolrun.ui.keyboard import Keyboard
 
 _FRAME_SECONDS = 0.025
 _SHORT_RUN_SECONDS = 0.5
@@ -28,9 +34,11 @@ _LONGEST_DELTA = 200
 
 
 class LiveView(View):
-    def __init__(self, *, show_answer: bool) -> None:
+    def __init__(self, *, show_answer: bool, keyboard: "Keyboard | None" = None) -> None:
         # A pager at the other end of stdout sets the terminal's modes itself.
-        self._screen = Screen(mute_keys=sys.stdout.isatty())
+        self._screen = Screen(mute_keys=sys.stdout.isatty() and not keyboard)
+        self._keyboard = keyboard
+        self._opened = ExitStack()
         self._transcript = Transcript(show_answer=show_answer)
         self._backlog: deque[Event | str] = deque()  # a string is a line to log
         self._layout_until = math.inf
@@ -38,9 +46,7 @@ class LiveView(View):
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
-        self._on_suspend = signal.getsignal(signal.SIGTSTP)
-        if self._on_suspend == signal.SIG_DFL:
-            signal.signal(signal.SIGTSTP, self._suspend)
+        self._opened.enter_context(around_suspension(self._suspended))
         threading.Thread(target=self._keep_drawing, daemon=True).start()
         return self
 
@@ -51,7 +57,7 @@ class LiveView(View):
             self._catch_up(final=True)
             self.showed_answer = self._transcript.showed_answer
         finally:
-            signal.signal(signal.SIGTSTP, self._on_suspend)
+            self._opened.close()
             self._screen.close()
 
     def __call__(self, event: Event) -> None:
@@ -98,7 +104,11 @@ class LiveView(View):
     def _draw(self) -> None:
         self._transcript.width, height = self._screen.size()
         self._apply_some()
-        self._screen.draw(*self._transcript.frame(height))
+        typed = []
+        if (keyboard := self._keyboard) and not self._closed.is_set():
+            typed = live_rows(keyboard.waiting(), keyboard.draft, self._transcript.width, height // 2)
+        finished, live = self._transcript.frame(height - len(typed))
+        self._screen.draw(finished, live + typed)
 
     def _apply_some(self) -> None:
         """Take so little of the backlog that the frame is short, whatever the text is like."""
@@ -121,10 +131,8 @@ class LiveView(View):
             if room <= 0 or time.monotonic() > until:
                 return
 
-    def _suspend(self, *_: object) -> None:
-        """Ctrl-Z hands the shell a terminal with its cursor and its echo."""
+    @contextmanager
+    def _suspended(self) -> Iterator[None]:
         with self._screen.lock:
             self._screen.release()
-            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTSTP)
-            signal.signal(signal.SIGTSTP, self._suspend)
+            yield

@@ -1,6 +1,7 @@
 """The chat's line editor."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -9,9 +10,14 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import CompleteStyle
+
+from toolrun.ui.draft import DraftLine
+
+_OPEN_MENTION = r"""(?<![^\s(\[{,])@(?:(["'])((?:(?!\1).)*)|((?:\\.|[^\s\\])*))\Z"""
 
 
 class Editor:
@@ -38,10 +44,21 @@ class Editor:
             output=create_output(always_prefer_tty=True),
         )
 
-    def read(self, status: str = "") -> str:
+    def read(self, status: str, draft: DraftLine) -> str:
         """`status` stands to the right of an empty line. Raises EOFError or KeyboardInterrupt."""
         buffer = self._session.default_buffer
-        return self._session.prompt(rprompt=lambda: [("dim", "" if buffer.text else status)])
+        return self._session.prompt(
+            default=Document(draft.text, len(draft.before)),
+            rprompt=lambda: [("dim", "" if buffer.text else status)],
+        )
+
+    def typed_ahead(self) -> list[KeyPress]:
+        """Take the keys that came in with the last line's Enter."""
+        return get_typeahead(self._session.app.input)
+
+    def remember(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self._session.history.append_string(line)
 
 
 def _keys() -> KeyBindings:
@@ -96,6 +113,9 @@ class _Completer(Completer):
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         before, word = document.text_before_cursor, document.get_word_before_cursor(WORD=True)
+        if mention := re.search(_OPEN_MENTION, document.current_line_before_cursor):
+            yield from self._complete_mention(mention, complete_event)
+            return
         command, space, rest = before.partition(" ")
         names = self._choices(command) if space or not before.startswith("/") else self._commands
         yield from (Completion(name, -len(word)) for name in names if name.startswith(word))
@@ -103,6 +123,14 @@ class _Completer(Completer):
             yield from self._complete_path(rest.lstrip(), complete_event)
         elif word and command not in self._commands and (space or before.rfind("/") != 0):
             yield from self._complete_path(word, complete_event)
+
+    def _complete_mention(self, mention: re.Match[str], event: CompleteEvent) -> Iterator[Completion]:
+        quote, quoted, bare = mention.groups()
+        for path in self._complete_path(quoted if quote else re.sub(r"\\(.)", r"\1", bare), event):
+            if quote:
+                yield Completion(path.text + ("" if path.text.endswith("/") else quote), 0, path.display)
+            else:
+                yield Completion(re.sub(r"""[\s\\"']""", r"\\\g<0>", path.text), 0, path.display)
 
     def _complete_path(self, start: str, event: CompleteEvent) -> Iterator[Completion]:
         for path in self._paths.get_completions(Document(start), event):

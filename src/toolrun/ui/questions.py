@@ -3,18 +3,31 @@
 import os
 import termios
 from collections.abc import Sequence
-from typing import Self, TextIO
+from typing import ClassVar, Protocol, Self, TextIO
 
 from toolrun.ui.lines import BOLD, MAGENTA, paint
+
+
+class Typist(Protocol):
+    """A reader of the keys that are typed before a question: see keyboard.py."""
+
+    def hand_over(self) -> None: ...
+
+    def reminder(self) -> str: ...
+
+    def keep(self, line: str) -> bool: ...
 
 
 class Terminal:
     """The controlling terminal. Raises OSError when there is none."""
 
+    typist: ClassVar[Typist | None] = None
+
     def __init__(self) -> None:
         self._file = open("/dev/tty", "r+b", buffering=0)  # noqa: SIM115 (closed by __exit__)
         columns, rows = os.get_terminal_size(self._file.fileno())
         self.columns, self.rows = columns or 80, rows or 24
+        self._last_line = ""
 
     def __enter__(self) -> Self:
         return self
@@ -28,8 +41,16 @@ class Terminal:
 
     def forget_typed_keys(self) -> None:
         """What was typed before a question could be read is no answer to it."""
+        self.write(self.typist.reminder() if self.typist else "")
         termios.tcdrain(self._file)
+        if self.typist:
+            self.typist.hand_over()
         termios.tcflush(self._file, termios.TCIFLUSH)
+
+    def keep_last_line(self) -> None:
+        """It was no answer, and may be meant for the model."""
+        if self.typist and self.typist.keep(self._last_line):
+            self.write(self.typist.reminder())
 
     def read(self, question: str) -> str | None:
         """One line, or None at the end of input."""
@@ -40,7 +61,8 @@ class Terminal:
         finally:
             if not line.endswith(b"\n"):
                 self.write("\n")
-        return line.decode(errors="replace").strip() if line.endswith(b"\n") else None
+        self._last_line = line.decode(errors="replace").removesuffix("\n")
+        return self._last_line.strip() if line.endswith(b"\n") else None
 
     def edit(self, label: str, text: str) -> str | None:
         """A line that starts out as `text`, or None at the end of input."""
@@ -73,7 +95,10 @@ def confirm(question: str, facts: Sequence[str] = ()) -> bool | None:
         with Terminal() as terminal:
             terminal.write("".join(f"{line}\n" for line in facts))
             terminal.forget_typed_keys()
-            return (terminal.read(f"{accent(question)} [y/N] ") or "").lower() in ("y", "yes")
+            answer = (terminal.read(f"{accent(question)} [y/N] ") or "").lower()
+            if answer not in ("y", "yes", "n", "no"):
+                terminal.keep_last_line()
+            return answer in ("y", "yes")
     except (OSError, termios.error):
         return None
 

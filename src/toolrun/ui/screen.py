@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from toolrun.ui.lines import Line, crop, paint
+from toolrun.ui.terminal import in_foreground
 
 _HIDE_CURSOR, _SHOW_CURSOR = "\x1b[?25l", "\x1b[?25h"
 _WRAP_OFF, _WRAP_ON = "\x1b[?7l", "\x1b[?7h"
@@ -47,7 +48,7 @@ class Screen:
     def _draw(self, finished: list[Line], live: list[Line]) -> None:
         width, height = self.size()
         # A job in the background leaves the cursor to the shell.
-        live = [crop(line, width) for line in live[-height:]] if _in_foreground() else []
+        live = [crop(line, width) for line in live[-height:]] if in_foreground(2) else []
         if not finished and live == self._shown:
             return
         frame = [_ERASE_BELOW] if self._shown else []
@@ -90,13 +91,6 @@ class Screen:
                 muted = list(self._modes)
                 muted[_LOCAL_MODES] &= ~termios.ECHO
                 termios.tcsetattr(2, termios.TCSANOW, muted)
-
-
-def _in_foreground() -> bool:
-    try:
-        return os.tcgetpgrp(2) == os.getpgrp()
-    except OSError:  # not our controlling terminal, so there is no job control
-        return True
 
 
 def _write(text: str) -> None:

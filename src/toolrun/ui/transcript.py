@@ -11,6 +11,7 @@ from toolrun.ui.card import Card, spinner
 from toolrun.ui.lines import BOLD, DIM, YELLOW, Line, printable, wrap
 from toolrun.ui.nested import Nesting
 from toolrun.ui.prose import Prose
+from toolrun.ui.typed import sent_rows
 
 Block = Prose | Card
 
@@ -73,6 +74,8 @@ class Transcript:
                 self._retry(event)
             case events.ContextShrunk():
                 self._print(_note(summary.shrunk(event)))
+            case events.Steered():
+                self._print(sent_rows(event.text, self.width))
             case events.Notice():
                 self._warn(event.text)
             case events.Finished():

@@ -1,6 +1,8 @@
 """What a person sees of a run, on stderr."""
 
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Self
 
 from toolrun.core.events import CallResult, Event, Notice
@@ -13,6 +15,7 @@ class View:
     """The quiet view, which shows only warnings. The plain and the live view add to it."""
 
     showed_answer = False
+    aside: Callable[[], AbstractContextManager[None]] = nullcontext  # takes the user's typing off the screen
 
     def __enter__(self) -> Self:
         return self
@@ -27,7 +30,8 @@ class View:
             self.log(f"warning: {summary.shorten(event.name, 80)}: {summary.TRUNCATED}")
 
     def log(self, text: str) -> None:
-        sys.stderr.write(clean(text) + "\n")
+        with self.aside():
+            sys.stderr.write(clean(text) + "\n")
 
     def ask(self, question: Question, preview: str) -> Answer | None:
         from toolrun.ui.approval import ask

@@ -7,7 +7,7 @@ are rare and large: one is taken only near the limit, and it frees most of the w
 from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from toolrun.agent.context.steps import Step, is_prompt
+from toolrun.agent.context.steps import Step, before_steering, is_prompt, open_positions
 from toolrun.agent.context.summary import Summariser
 from toolrun.agent.history import History
 from toolrun.core.events import Event
@@ -73,7 +73,7 @@ class Shrinker:
 
     def cut(self, window: int) -> None:
         """Shorten the latest results, if it is they that do not fit."""
-        last = self._history.messages[-1]
+        last = self._history.messages[before_steering(self._history.messages)]
         if self.tokens() <= FULL * window or not last.results:
             return
         rest = self.tokens() - self._weight(last)
@@ -94,8 +94,9 @@ class Shrinker:
         """The messages that a summary would replace, and the tokens that neither it nor a cut would free."""
         messages, prompt_at = self._history.messages, self._history.open_prompt()
         older = messages[: len(messages) - self._tail_length(window)]
-        head = [each for at, each in enumerate(older) if at != prompt_at]
-        cuttable = self._weight(messages[-1]) if messages[-1].results else 0
+        protected, last = open_positions(older, prompt_at), messages[before_steering(messages)]
+        head = [each for at, each in enumerate(older) if at not in protected]
+        cuttable = self._weight(last) if last.results else 0
         return head, max(self.tokens() - sum(map(self._weight, head)) - cuttable, 0)
 
     def _tail_length(self, window: int) -> int:

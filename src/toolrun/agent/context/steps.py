@@ -56,21 +56,34 @@ def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | 
     taken: list[TakenOut] = []
     head, tail = messages[: len(messages) - step.keep], messages[len(messages) - step.keep :]
     if step.kind == "cut":
-        return Rewritten([*messages[:-1], _cut(messages[-1], step, taken)], past, taken)
+        at = before_steering(messages)
+        return Rewritten([*messages[:at], _cut(messages[at], step, taken), *messages[at + 1 :]], past, taken)
+    protected = open_positions(head, prompt_at)
     if step.kind == "cleared":
-        head = [each if at == prompt_at else _cleared(each, step, taken) for at, each in enumerate(head)]
+        head = [each if at in protected else _cleared(each, step, taken) for at, each in enumerate(head)]
         return Rewritten([*head, *tail], past, taken)
-    prompts = [each.text for at, each in enumerate(head) if is_prompt(each) and at != prompt_at]
+    said = (each for at, each in enumerate(head) if at not in protected)
+    prompts = [each.text for each in said if is_prompt(each) or each.steering]
     past = Past((*past.prompts, *prompts), (*past.effects, *step.effects))
     taken += (TakenOut(each.call_id, each.text, each.attachments) for said in head for each in said.results)
     note = Message("user", "\n\n".join(_note(step, past, taken)), automatic=True)
-    is_begun = prompt_at is not None and prompt_at < len(head)
-    begun = [messages[prompt_at or 0], Message("user", _GO_ON, automatic=True)] if is_begun else []
+    begun = [*(head[at] for at in protected), Message("user", _GO_ON, automatic=True)] if protected else []
     return Rewritten([note, *begun, *tail], past, taken)
 
 
 def is_prompt(message: Message) -> bool:
-    return message.role == "user" and not message.automatic
+    return message.role == "user" and not message.automatic and not message.steering
+
+
+def open_positions(messages: Sequence[Message], prompt_at: int | None) -> list[int]:
+    """Those of the open prompt and of the messages that have steered it."""
+    since = () if prompt_at is None else range(prompt_at, len(messages))
+    return [at for at in since if at == prompt_at or messages[at].steering]
+
+
+def before_steering(messages: Sequence[Message]) -> int:
+    """The position of the last message, not counting those that steer."""
+    return next((at for at in reversed(range(len(messages))) if not messages[at].steering), 0)
 
 
 def pointer(reader: str, key: str) -> str:

@@ -7,14 +7,20 @@ from contextlib import contextmanager
 from itertools import islice
 
 from toolrun.core.cancel import Cancel
-from toolrun.core.errors import StaleRecording
+from toolrun.core.errors import StaleRecording, SteeringAwaited
 from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.names import short_id
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import NO_PARAMETERS, Namespace, Tool
 from toolrun.model.recording import file, version_1
 from toolrun.model.recording.file import Exchange
-from toolrun.model.recording.snapshot import Snapshot, other_differences, prompt_difference, snapshot
+from toolrun.model.recording.snapshot import (
+    Snapshot,
+    awaited_steering,
+    other_differences,
+    prompt_difference,
+    snapshot,
+)
 from toolrun.model.transport import Course, Request, Response
 
 _REFUSED = {"invalid": Reason.BAD_ARGUMENTS, "denied": Reason.DENIED, "skipped": Reason.AFTER_DENIAL}
@@ -114,6 +120,9 @@ class Replay:
             for _ in range(passed_over + 1):
                 ahead.popleft()
             return exchange
+        if line := awaited_steering(ahead[0].request, sent):
+            message = f"the recorded run was steered before this request, with {line[:80]!r}"
+            raise SteeringAwaited(message, "give that to `toolrun chat` as its next line")
         raise StaleRecording(
             f"{heading} {other_input or other_prompt}", "if that change is meant, record it again"
         )

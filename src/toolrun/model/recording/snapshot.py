@@ -28,7 +28,11 @@ def snapshot(inputs: Inputs, mask: Callable[[str], str]) -> Snapshot:
     setup = inputs._asdict()
     messages: Sequence[Message] = setup.pop("messages")
     prompts = [
-        {"text": mask(message.text), **_files(message.attachments)}
+        {
+            "text": mask(message.text),
+            **_files(message.attachments),
+            **({"steering": True} if message.steering else {}),
+        }
         for message in messages
         if message.role == "user" and not message.automatic
     ]
@@ -44,7 +48,19 @@ def digest(data: str) -> str:
 
 
 def prompt_difference(recorded: Snapshot, sent: Snapshot) -> str | None:
-    return next(differences(recorded.prompts, sent.prompts, ("prompts",)), None)
+    return next(differences(_as_prompts(recorded), _as_prompts(sent), ("prompts",)), None)
+
+
+def _as_prompts(snapshot: Snapshot) -> list[JsonObject]:
+    """A line that steered may be given again as a prompt."""
+    return [{name: each[name] for name in each if name != "steering"} for each in snapshot.prompts]
+
+
+def awaited_steering(recorded: Snapshot, sent: Snapshot) -> str | None:
+    """The next line that steered the recorded run, if `sent` has all those before it."""
+    known, rest = recorded.prompts[: len(sent.prompts)], recorded.prompts[len(sent.prompts) :]
+    fits = not prompt_difference(recorded._replace(prompts=known), sent)
+    return str(rest[0]["text"]) if fits and rest and rest[0].get("steering") else None
 
 
 def other_differences(recorded: Snapshot, sent: Snapshot) -> Iterator[str]:
