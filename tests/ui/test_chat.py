@@ -10,7 +10,7 @@ from support.server import Gate, Reply, call, error
 
 
 def at_prompt(text):
-    return re.search(r"(^|\n)>( +context \d+% full)?$", text)
+    return text.endswith("\n>")
 
 
 def enter(terminal, keys, shown):
@@ -38,8 +38,7 @@ def test_two_prompts_share_one_conversation(toolrun, server, api):
     assert terminal.lines[:2] == [f"mock at {server.url} ({api} API)", "1 tool from ./tools.d"]
     assert re.search(
         r"\n> first\n\n✓ greet .*\n  name: Ada\n  └ hello Ada\n\nI greeted her\.\n\ntokens: 20 in, 10 out\n\n"
-        r"> second\n\nSecond answer\n\ntokens: 10 in, 5 out\n\n"
-        r">( +context 0% full)?\nTo go on: toolrun chat --resume \w+$",
+        r"> second\n\nSecond answer\n\ntokens: 10 in, 5 out\n\n>\nTo go on: toolrun chat --resume \w+$",
         terminal.text,
     )
     assert (server.last.user_texts, server.last.results) == (["first", "second"], ["hello Ada\n"])

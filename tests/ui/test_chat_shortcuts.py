@@ -2,13 +2,13 @@
 
 import re
 
-from toolrun.cli.chat_syntax import mentioned_files
+from toolrun.cli.chat.syntax import mentioned_files
 
 TOKEN = "s3cr3t-0f-the-user-1234567890"
 
 
 def enter(terminal, keys, shown):
-    terminal.wait_for(re.compile(r"\n>( +context \d+% full)?$"))
+    terminal.wait_for(re.compile(r"\n>$"))
     terminal.send(keys)
     return terminal.wait_for(shown)
 

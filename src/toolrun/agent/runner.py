@@ -92,8 +92,14 @@ class Runner:
                 self.history.end(CANCELLED.exit_code, CANCELLED.message)
                 raise
         self.history.end(finished.exit_code, finished.error)
-        session, has_schema = self.history.saved_as, bool(self.options.output_schema)
-        yield replace(finished, calls=tally.calls, usage=run.usage, session=session, has_schema=has_schema)
+        yield replace(
+            finished,
+            calls=tally.calls,
+            usage=run.usage,
+            session=self.history.saved_as,
+            fullness=self.history.fullness,
+            has_schema=bool(self.options.output_schema),
+        )
 
     def summarise(self, parent: RunContext, listener: Listener) -> Usage:
         """Replace the older part of the conversation by the model's summary. Raises ToolrunError."""

@@ -148,6 +148,7 @@ class Finished(Event):
     calls: tuple[CallResult, ...] = ()  # in the model's order
     usage: Usage = Usage()  # noqa: RUF009 (it is immutable)
     session: str | None = None
+    fullness: tuple[int, int] | None = None  # the last request's tokens, and its window
     has_schema: bool = False  # so the answer is a JSON value, even if that is a string
     failure: ToolrunError | Stopped | None = field(default=None, compare=False, repr=False)
 

@@ -42,7 +42,7 @@ class PlainView(View):
             case events.TurnFinished():
                 for citation in event.citations:
                     self.log(summary.source(citation))
-            case events.Finished() if line := summary.tokens(event.usage):
+            case events.Finished() if line := summary.totals(event):
                 self.log(line)
             case _:
                 super().__call__(event)

@@ -44,13 +44,9 @@ class Editor:
             output=create_output(always_prefer_tty=True),
         )
 
-    def read(self, status: str, draft: DraftLine) -> str:
-        """`status` stands to the right of an empty line. Raises EOFError or KeyboardInterrupt."""
-        buffer = self._session.default_buffer
-        return self._session.prompt(
-            default=Document(draft.text, len(draft.before)),
-            rprompt=lambda: [("dim", "" if buffer.text else status)],
-        )
+    def read(self, draft: DraftLine) -> str:
+        """Raises EOFError for Ctrl-D, and KeyboardInterrupt for Ctrl-C on an empty line."""
+        return self._session.prompt(default=Document(draft.text, len(draft.before)))
 
     def typed_ahead(self) -> list[KeyPress]:
         """Take the keys that came in with the last line's Enter."""

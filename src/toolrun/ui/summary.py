@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from toolrun.core.events import CallResult, ContextShrunk, Retry
+from toolrun.core.events import CallResult, ContextShrunk, Finished, Retry
 from toolrun.core.messages import Citation, Usage
 from toolrun.core.words import count
 from toolrun.ui.text import clean
@@ -79,6 +79,12 @@ def shrunk(event: ContextShrunk) -> str:
 
 def fullness(used: int, window: int) -> str:
     return f"context {used / window:.0%} full"
+
+
+def totals(finished: Finished) -> str:
+    """The line that ends a prompt."""
+    used, window = finished.fullness or (0, 1)
+    return "; ".join(filter(None, [tokens(finished.usage), used >= window / 100 and fullness(used, window)]))
 
 
 def source(citation: Citation) -> str:

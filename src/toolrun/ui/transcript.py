@@ -81,7 +81,7 @@ class Transcript:
             case events.Finished():
                 self.settle(everything=True)
                 self.showed_answer = self._show_answer and self._has_text and isinstance(event.answer, str)
-                line = summary.tokens(event.usage)
+                line = summary.totals(event)
                 self._print(wrap([(line, DIM)], self.width) if line else [])
 
     def log(self, text: str) -> None:

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from toolrun.agent.context.steps import is_prompt
-from toolrun.cli.chat_runs import Chat
-from toolrun.cli.chat_syntax import slash_command
+from toolrun.cli.chat.runs import Chat
+from toolrun.cli.chat.syntax import slash_command
 from toolrun.cli.output import say
 from toolrun.core import attachments, urls
 from toolrun.core.errors import UsageError, did_you_mean

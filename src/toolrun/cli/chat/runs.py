@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 
-from toolrun.cli.chat_input import Lines
+from toolrun.cli.chat.lines import Lines
 from toolrun.cli.options import CliOptions
 from toolrun.cli.outcome import print_answer
 from toolrun.cli.output import report_failure, say

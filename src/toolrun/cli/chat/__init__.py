@@ -10,9 +10,9 @@ import typer
 
 from toolrun.agent import session
 from toolrun.cli import signals
-from toolrun.cli.chat_commands import Commands
-from toolrun.cli.chat_runs import Chat
-from toolrun.cli.chat_syntax import mentioned_files, shell_command
+from toolrun.cli.chat.commands import Commands
+from toolrun.cli.chat.runs import Chat
+from toolrun.cli.chat.syntax import mentioned_files, shell_command
 from toolrun.cli.frontend import TerminalFrontend
 from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, OUTPUT, PROMPT, SESSIONS, TOOLS, CliOptions, takes
 from toolrun.cli.output import print_json, report, say
@@ -118,7 +118,7 @@ def _converse(talk: Chat, commands: Commands, first: str | None) -> None:
 
 def _send(talk: Chat, line: str, *, is_typed: bool) -> None:
     if is_typed and (command := shell_command(line)) is not None:
-        from toolrun.cli.chat_shell import run_in_shell
+        from toolrun.cli.chat.shell import run_in_shell
 
         talk.attached.append(run_in_shell(command, talk.conversation.runtime.secrets))
         return
@@ -134,18 +134,14 @@ def _send(talk: Chat, line: str, *, is_typed: bool) -> None:
 
 
 def _take_the_keyboard(talk: Chat, commands: Commands, frontend: TerminalFrontend) -> None:
-    from toolrun.cli.chat_typing import TypedLines
+    from toolrun.cli.chat.typed_lines import TypedLines
     from toolrun.ui.prompt import Editor
-
-    def status() -> str:
-        measured = conversation.runner.history.fullness
-        return fullness(*measured) if measured else ""
 
     conversation, editor = talk.conversation, None
     if not is_dumb_terminal():
         history_file = os.path.join(os.path.dirname(session.folder()), "chat-history")
         editor = Editor(commands.names, commands.choices, history_file, lambda: conversation.session.saving)
-    lines = TypedLines(conversation.runtime.run.inbox, frontend, editor, status)
+    lines = TypedLines(conversation.runtime.run.inbox, frontend, editor)
     talk.lines, conversation.keyboard = lines, lines.keyboard
 
 

@@ -2,12 +2,12 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from toolrun.cli.chat_input import Lines
-from toolrun.cli.chat_syntax import is_command, mentioned_files
+from toolrun.cli.chat.lines import Lines
+from toolrun.cli.chat.syntax import is_command, mentioned_files
 from toolrun.core import attachments
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import Attachment, Message
@@ -30,11 +30,9 @@ class TypedLines(Lines):
     What the run has not taken is next in turn when it ends. With no `editor`, the terminal is dumb.
     """
 
-    def __init__(
-        self, inbox: Inbox, frontend: Frontend, editor: Editor | None, status: Callable[[], str]
-    ) -> None:
+    def __init__(self, inbox: Inbox, frontend: Frontend, editor: Editor | None) -> None:
         super().__init__(inbox)
-        self._frontend, self._editor, self._status = frontend, editor, status
+        self._frontend, self._editor = frontend, editor
         self.keyboard = Keyboard(self._enter, self._waiting)
         self._running = False
         self._entered: list[_Entered] = []  # during this run
@@ -53,7 +51,7 @@ class TypedLines(Lines):
         if not self._editor:
             return self._read_plainly()
         draft, self.keyboard.draft = self.keyboard.draft, DraftLine()
-        return self._editor.read(self._status(), draft)
+        return self._editor.read(draft)
 
     def steer_replay(self) -> bool:
         return False
