@@ -84,7 +84,7 @@ def fullness(used: int, window: int) -> str:
 def totals(finished: Finished) -> str:
     """The line that ends a prompt."""
     used, window = finished.fullness or (0, 1)
-    return "; ".join(filter(None, [tokens(finished.usage), used >= window / 100 and fullness(used, window)]))
+    return "; ".join(filter(None, [tokens(finished.usage), fullness(used, window) * (used >= window / 100)]))
 
 
 def source(citation: Citation) -> str:

@@ -20,7 +20,7 @@ from toolrun.cli.session import CliSession
 from toolrun.core import attachments
 from toolrun.core.errors import Stopped, ToolrunError, UsageError
 from toolrun.ui import jsonl
-from toolrun.ui.summary import fullness, shorten
+from toolrun.ui.summary import shorten
 from toolrun.ui.terminal import is_dumb_terminal
 
 app = typer.Typer(add_completion=False)
