@@ -9,25 +9,12 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.batch import echo, results, rows
 from support.cli import eventually
 from support.replies import PATIENCE
 from support.server import Gate, Reply, call, error
 
 FIXTURE = Path(__file__).parents[1] / "fixtures/batch-v1.jsonl"
-
-
-def echo(request):
-    return f"Re: {request.user_texts[0]}"
-
-
-def results(toolrun, name="out.jsonl"):
-    lines = [json.loads(line) for line in toolrun.read(name).split("\n")[:-1]]
-    assert len({line["id"] for line in lines}) == len(lines)
-    return {line["id"]: line for line in lines}
-
-
-def rows(*objects):
-    return "".join(json.dumps(each) + "\n" for each in objects)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -251,21 +238,6 @@ def test_a_real_model_answers_a_batch(toolrun, real_server):
         1: "Lisbon",
         2: "Oslo",
     }
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "cause"),
-    [
-        ("in.csv", "id,prompt\n1,go\n", "table"),
-        ("in.txt", '[\n{"prompt": "go"}\n]', "array"),
-        ("in.json", '["go"]', "array"),
-    ],
-)
-def test_another_format_is_not_sent_as_prompts(toolrun, server, name, content, cause):
-    toolrun.write(name, content)
-
-    assert cause in toolrun("batch", name, "-o", "out.jsonl", code=2).stderr
-    assert server.requests == []
 
 
 def test_a_row_cannot_rebind_what_the_flag_has_bound(toolrun):

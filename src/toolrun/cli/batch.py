@@ -1,28 +1,33 @@
 """`toolrun batch`: many prompts at once, resumably."""
 
+import os
 import re
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from toolrun.cli.frontend import UnattendedFrontend
-from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, TOOLS, CliOptions, takes
+from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, PROMPT, TOOLS, CliOptions, check_seconds, takes
 from toolrun.cli.output import print_json, report, say
 from toolrun.cli.prompt import read_inputs
 from toolrun.cli.signals import time_limit
-from toolrun.core.errors import ExitCode, Stopped, UsageError
+from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import Finished
 from toolrun.runtime.runtime import Runtime
 from toolrun.ui import jsonl
 from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.progress import Meter
 from toolrun.ui.summary import shorten, tokens
-from toolrun.workflows.batch.input import BatchInput, Row
+from toolrun.workflows.batch.input import BatchInput
+from toolrun.workflows.batch.jobs import RowJob, RowJobs
 from toolrun.workflows.batch.origin import Origins
 from toolrun.workflows.batch.output import BatchOutput
-from toolrun.workflows.batch.run import Batch, OnChange, Shard
+from toolrun.workflows.batch.plan import OnChange, Plan, Shard
+from toolrun.workflows.batch.rows import RowReader
+from toolrun.workflows.batch.run import run_batch
+from toolrun.workflows.batch.sheet import require_writable, write_sheet
 
 app = typer.Typer(add_completion=False)
 
@@ -30,10 +35,7 @@ app = typer.Typer(add_completion=False)
 @app.command()
 @takes(
     ENDPOINT,
-    "system",
-    "system_file",
-    "attach",
-    "output_schema",
+    PROMPT,
     TOOLS,
     LIMITS,
     CONTROL,
@@ -47,12 +49,28 @@ def batch(
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="Lines of text, or of JSON with id, prompt and bind; - is stdin."
+            metavar="FILE", help="CSV, TSV, JSON Lines, a JSON array or lines of text; - is stdin."
         ),
     ],
     output: Annotated[
         str, typer.Option("-o", "--output", metavar="FILE", help="Gets one JSON line for each id.")
     ],
+    csv: Annotated[
+        str | None,
+        typer.Option("--csv", metavar="FILE", help="Also write the rows and their answers as a table."),
+    ] = None,
+    prompt: Annotated[
+        str | None,
+        typer.Option(
+            "--prompt", metavar="TEXT", help="Build each prompt from the row: 'Summarise {{title}}'."
+        ),
+    ] = None,
+    id_field: Annotated[
+        str | None, typer.Option("--id", metavar="FIELD", help="The field that names a row. Default: id.")
+    ] = None,
+    row_timeout: Annotated[
+        float | None, typer.Option(metavar="SECONDS", callback=check_seconds, help="A limit on each row.")
+    ] = None,
     jobs: Annotated[
         int, typer.Option("-j", "--jobs", metavar="N", min=1, max=1024, help="Prompts at once.")
     ] = 8,
@@ -74,37 +92,53 @@ def batch(
     part, attached = _shard(shard), options.attach or []
     if file == "-" and "-" in attached:
         raise UsageError("stdin cannot hold both the prompts and an attachment")
+    _require_apart(file, output, csv, options)
     with (
         time_limit(options.timeout) as deadline,
         Runtime(options, UnattendedFrontend(options.quiet), deadline) as runtime,
     ):
-        source, results = BatchInput(file, runtime), runtime.enter_context(closing(BatchOutput(output)))
+        source = BatchInput(file, runtime)
+        results = runtime.enter_context(closing(BatchOutput(output, rereadable=bool(csv))))
         files = read_inputs(attached, replace(options, no_stdin="-" not in attached), has_prompt=True)
         runner = runtime.open_runner()
-        origins = Origins(runner, files)
-        plan = Batch(runner, source, results, origins, part, changed)
+        plan = Plan(
+            source, RowReader(prompt, id_field, runtime.agent), RowJobs(runtime, runner), Origins(files), part
+        )
+        plan.make(results, changed)
+        results.start(plan.to_run)
 
-        def done(row: Row, finished: Finished) -> None:
-            results.write(row, origins.of(row), jsonl.document(finished))
+        def done(job: RowJob, finished: Finished) -> None:
+            results.write(job.row, plan.origins.of(job), jsonl.document(finished))
             meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
             if finished.error and not options.quiet:
-                meter.log(f"{shorten(str(row.id), 60)} failed: {shorten(finished.error, 300)}")
+                meter.log(f"{shorten(str(job.row.id), 60)} failed: {shorten(finished.error, 300)}")
 
-        stop = None
         with Meter(len(plan.to_run), options.quiet) as meter:
             try:
-                plan.run(runtime.run, files, meter, done, jobs)
+                stop: Stopped | ToolrunError | None = run_batch(
+                    plan, runtime.run, files, meter, done, jobs, row_timeout
+                )
             except Stopped as error:
                 stop = error
                 runtime.hurry()
+        if csv:
+            with results.reopened() as written:
+                write_sheet(csv, plan, written)
+    raise typer.Exit(_conclude(plan, meter, stop, options))
+
+
+def _conclude(plan: Plan, meter: Meter, stop: Stopped | ToolrunError | None, options: CliOptions) -> int:
+    """Say how the batch went, and return its exit code."""
     exit_code = stop.exit_code if stop else ExitCode.FAULTS if meter.failed else ExitCode.OK
     counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
+    left = len(plan.to_run) - meter.done
     if stop:
         report(stop)
     if options.json:
         print_json(
             {
                 **counts,
+                "left": left,
                 "usage": usage_fields(meter.usage),
                 "exit_code": exit_code,
                 "error": stop and stop.message,
@@ -112,12 +146,34 @@ def batch(
         )
     if exit_code or not options.quiet:
         totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
+        totals += f", {left:,} left" if left else ""
         say(
             "; ".join(
                 filter(None, [totals, tokens(meter.usage), "run it again for the rest" if exit_code else ""])
             )
         )
-    raise typer.Exit(exit_code)
+    return exit_code
+
+
+def _require_apart(file: str, output: str, csv: str | None, options: CliOptions) -> None:
+    """Raise UsageError if writing one file would destroy another."""
+    read = [file, *(options.attach or []), options.system_file, options.output_schema]
+    inputs = [0 if path == "-" else path for path in read if isinstance(path, str)]
+    for flag, path in (("-o", output), ("--csv", csv)):
+        if path and os.path.isfile(path) and any(_is_same(path, other) for other in inputs):
+            raise UsageError(f"{flag} {path} would overwrite an input", "name another file")
+    if csv is not None:
+        require_writable(csv)
+        if os.path.realpath(csv) == os.path.realpath(output) or _is_same(csv, 1 if output == "-" else output):
+            raise UsageError(
+                f"--csv and -o both name {csv}", "-o gets the JSON Lines that a rerun goes on from"
+            )
+
+
+def _is_same(path: str, other: str | int) -> bool:
+    with suppress(OSError):
+        return os.path.samefile(path, other)
+    return False
 
 
 def _shard(text: str) -> Shard:

@@ -44,7 +44,7 @@ def _amount_of(unit: str) -> Callable[[float | None], float | None]:
     return check
 
 
-_seconds, _dollars, _limits = _amount_of("seconds"), _amount_of("dollars"), _option("Limits")
+check_seconds, check_dollars, _limits = _amount_of("seconds"), _amount_of("dollars"), _option("Limits")
 
 
 _endpoint, _prompt, _tools = _option("Endpoint"), _option("Prompt"), _option("Tools")
@@ -85,7 +85,7 @@ _FLAGS: dict[str, Any] = {
         _endpoint(
             "--idle-timeout",
             metavar="SECONDS",
-            callback=_seconds,
+            callback=check_seconds,
             help="How long the endpoint may stay silent (600).",
         ),
     ],
@@ -152,12 +152,12 @@ _FLAGS: dict[str, Any] = {
     ],
     "timeout": Annotated[
         float | None,
-        _limits("--timeout", metavar="SECONDS", callback=_seconds, help="A limit on the whole run."),
+        _limits("--timeout", metavar="SECONDS", callback=check_seconds, help="A limit on the whole run."),
     ],
     "max_cost": Annotated[
         float | None,
         _limits(
-            "--max-cost", metavar="DOLLARS", callback=_dollars, help="Send nothing more after this cost."
+            "--max-cost", metavar="DOLLARS", callback=check_dollars, help="Send nothing more after this cost."
         ),
     ],
     "token_budget": Annotated[

@@ -1,11 +1,12 @@
 """Progress through many runs: a bar on a terminal, and a line now and then in a log."""
 
+import math
 import time
 from typing import TYPE_CHECKING, Self
 
 from toolrun.core.events import Event, Notice, Retry
 from toolrun.core.messages import Usage
-from toolrun.ui.summary import retrying, tokens
+from toolrun.ui.summary import dollars, retrying, tokens
 from toolrun.ui.terminal import can_redraw
 from toolrun.ui.text import clean
 from toolrun.ui.view import View
@@ -21,7 +22,7 @@ class Meter(View):
         self.done = self.failed = 0
         self.usage = Usage()
         self._total, self._quiet = total, quiet
-        self._last_line = time.monotonic()
+        self._started = self._last_line = time.monotonic()
         self._bar = _bar(total) if can_redraw() and total and not quiet else None
 
     def __enter__(self) -> Self:
@@ -56,19 +57,35 @@ class Meter(View):
             super().log(text)
 
     def _status(self) -> str:
-        return "; ".join(filter(None, [f"{self.failed:,} failed", tokens(self.usage)]))
+        """The most wanted comes first, since a narrow terminal cuts the end."""
+        left = (time.monotonic() - self._started) / self.done * (self._total - self.done)
+        cost = "" if self.usage.cost is None else dollars(self.usage.cost)
+        parts = [
+            f"{_roughly(left)} left",
+            cost,
+            f"{self.failed:,} failed",
+            tokens(self.usage._replace(cost=None)),
+        ]
+        return "; ".join(filter(None, parts))
+
+
+def _roughly(seconds: float) -> str:
+    if seconds < 90:
+        return f"{math.ceil(seconds)} s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def _bar(total: int) -> "Progress":
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+    from rich.table import Column
 
     columns = (
-        BarColumn(20),
+        BarColumn(16),
         MofNCompleteColumn(),
-        TimeRemainingColumn(),
-        TextColumn("{task.description}", markup=False),
+        TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1)),
     )
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False, expand=True)
     bar.add_task("", total=total)
     return bar

@@ -1,4 +1,4 @@
-"""A batch's prompts, from lines of text or of JSON."""
+"""A batch's input: lines of text, JSON Lines, a JSON array or a table."""
 
 import io
 import json
@@ -6,72 +6,91 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, NamedTuple
+from functools import cached_property
+from typing import IO, Any
 
-from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_INPUT_BYTES, MB
-from toolrun.core.messages import JsonObject
-
-_KEYS = ("id", "prompt", "bind")
-_FORMATS = "write one prompt a line, or one JSON object a line with id, prompt and bind"
-
-
-class Row(NamedTuple):
-    line: int
-    prompt: str
-    given_id: str | int | None = None
-    bind: JsonObject | None = None
-
-    @property
-    def id(self) -> str | int:
-        return self.line if self.given_id is None else self.given_id
-
-
-class BadRow(Exception):
-    pass
+from toolrun.workflows.batch.record import Record, Unreadable, parse_json
+from toolrun.workflows.batch.table import TableReader, is_header
 
 
 class BatchInput:
-    """The input as it was at the start. It can be read more than once, and is never held in memory."""
+    """The input as it was at the start. It can be read more than once. Only an array is held in memory."""
 
     def __init__(self, path: str, stack: ExitStack) -> None:
         self.path = "stdin" if path == "-" else path
-        if path.lower().endswith((".csv", ".tsv", ".xlsx")):
+        self._suffix = os.path.splitext(path)[1].lower()
+        if self._suffix in (".xlsx", ".xlsm", ".xls", ".ods", ".numbers"):
             raise UsageError(
-                f"{path} is a table, and toolrun cannot tell which of its columns is the prompt", _FORMATS
+                f"{path} is a workbook, which toolrun cannot read", "save the sheet as CSV UTF-8"
             )
         file = stack.enter_context(_private_copy(path))
+        file.seek(0)
         self._text = io.TextIOWrapper(file, json.detect_encoding(file.read(4)), "surrogateescape")
-        self._is_json = path.lower().endswith((".jsonl", ".ndjson", ".json"))
+        self.table: TableReader | None = None  # if it has turned out to be one
 
-    def lines(self) -> Iterator[tuple[int, str]]:
+    def records(self, wanted: Collection[str]) -> Iterator[Record]:
+        """`wanted` are the fields that the batch reads, by which a header is known. Raises Unreadable."""
+        _, first = next(self._filled_lines(), (0, ""))
+        if self._suffix not in (".csv", ".tsv"):
+            if re.match(r'\[\s*(\{|"|\]?$)', first):
+                return (_item(number, value) for number, value in enumerate(self._array, 1))
+            if self._suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\{\s*"', first):
+                return (_json_line(number, line) for number, line in self._filled_lines())
+            if not is_header(first, wanted):
+                return (Record(number, number, {"prompt": line}) for number, line in self._filled_lines())
+        self.table = TableReader(self._lines, wanted)
+        return self.table.records()
+
+    def _lines(self) -> Iterator[str]:
         self._text.seek(0)
-        first = True
+        for number, line in enumerate(iter(lambda: self._text.readline(MAX_INPUT_BYTES + 1), ""), 1):
+            if "\0" in line:
+                raise Unreadable(number, "this is not UTF-8 text: it holds a NUL; save the file as UTF-8")
+            if not (line.isascii() or line.encode(errors="replace").decode() == line):
+                raise Unreadable(number, 'this is not UTF-8 text; save the file as UTF-8, or as "CSV UTF-8"')
+            if len(line) > MAX_INPUT_BYTES:
+                raise Unreadable(number, f"the line is over the limit of {MAX_INPUT_BYTES // MB} MB")
+            yield line.removeprefix("\ufeff")  # where files were joined
+
+    def _filled_lines(self) -> Iterator[tuple[int, str]]:
+        for number, line in enumerate(self._lines(), 1):
+            if (line := line.strip(" \t\n\ufeff")).strip():
+                yield number, line
+
+    @cached_property
+    def _array(self) -> list[Any]:
         try:
-            for number, line in enumerate(iter(lambda: self._text.readline(MAX_INPUT_BYTES + 1), ""), 1):
-                if line := line.strip(" \t\n\ufeff"):
-                    if first and re.match(r'\[\s*(\{|"|$)', line):
-                        raise UsageError(
-                            f"{self.path} is one JSON array", f"{_FORMATS}; `jq -c '.[]'` converts it"
-                        )
-                    self._is_json |= first and line.startswith("{") and line[1:].lstrip().startswith('"')
-                    first = False
-                    yield number, line
-        except UnicodeError as error:
-            raise UsageError(f"cannot read {self.path}: {error}", "save it as UTF-8") from None
+            return list(parse_json("".join(self._lines())))
+        except ValueError as error:
+            line = re.search(r"at line (\d+)", str(error))
+            raise Unreadable(int(line[1]) if line else 1, f"not one JSON array ({error})") from None
 
-    def rows(self) -> Iterator[Row]:
-        return (self.row(number, line) for number, line in self.lines())
 
-    def row(self, number: int, line: str) -> Row:
-        """Raises BadRow."""
-        if len(line) > MAX_INPUT_BYTES:
-            raise BadRow(f"the line is over the limit of {MAX_INPUT_BYTES // MB} MB")
-        if "\0" in line or not (line.isascii() or line.encode(errors="replace").decode() == line):
-            raise BadRow("the line is not UTF-8 text; save the file as UTF-8")
-        return _json_row(number, line) if self._is_json else Row(number, line)
+def _json_line(number: int, line: str) -> Record:
+    try:
+        fields = parse_json(line)
+    except ValueError as error:
+        cause, _, column = str(error).partition(" at line 1 column ")
+        if column.isdigit():
+            text = line.encode()[max(0, int(column) - 1) :][:12].decode(errors="ignore")
+            cause += f" at column {column}: {text}"
+        return Record(number, number, {}, f"not JSON ({cause}); each line must be one whole object")
+    if not isinstance(fields, dict):
+        return Record(
+            number, number, {}, 'each line must be one object, such as {"id": "a", "prompt": "..."}'
+        )
+    return Record(number, number, fields)
+
+
+def _item(number: int, value: Any) -> Record:
+    place = f"item {number}"
+    if not isinstance(value, dict | str):
+        return Record(place, number, {}, "each item must be an object, or the text of a prompt")
+    return Record(place, number, value if isinstance(value, dict) else {"prompt": value})
 
 
 @contextmanager
@@ -92,25 +111,3 @@ def _private_copy(path: str) -> Iterator[IO[bytes]]:
         if source.seekable() and os.fstat(source.fileno()).st_mtime_ns != before.st_mtime_ns:
             raise UsageError(f"{path} changed while it was being read", "run again when it is complete")
         yield copy
-
-
-def _json_row(number: int, line: str) -> Row:
-    import jiter
-
-    try:
-        fields = jiter.from_json(line.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
-    except ValueError as error:
-        fields = str(error).replace("line 1 ", "")
-        raise BadRow(f"not JSON ({fields}); each line must be one whole object") from None
-    if not isinstance(fields, dict):
-        raise BadRow('each line must be one object, such as {"id": "a", "prompt": "..."}')
-    if (name := min(fields.keys() - _KEYS, default=None)) is not None:
-        raise BadRow(f'unknown key "{name}"{did_you_mean(name, _KEYS) or "; a row has id, prompt and bind"}')
-    prompt, given_id, bind = fields.get("prompt"), fields.get("id"), fields.get("bind")
-    if not (isinstance(prompt, str) and prompt.strip()):
-        raise BadRow('"prompt" must be text, and not empty')
-    if "id" in fields and (type(given_id) not in (str, int) or given_id == ""):
-        raise BadRow('"id" must be text or a whole number')
-    if not isinstance(bind, dict | None):
-        raise BadRow('"bind" must be an object, such as {"order_id": 42}')
-    return Row(number, prompt, given_id, bind)

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
-from toolrun.agent.runner import Runner
 from toolrun.core.messages import Attachment, JsonObject
 from toolrun.core.names import short_id
-from toolrun.workflows.batch.input import Row
+from toolrun.model.output_schema import OutputSchema
+from toolrun.workflows.batch.jobs import RowJob
 
 _IN_WORDS = {
     "prompt_hash": "the prompt",
@@ -36,30 +37,41 @@ class Origin(NamedTuple):
 class Origins:
     """Gives the origin of each row of one batch."""
 
-    def __init__(self, runner: Runner, attached: Sequence[str | Attachment]) -> None:
-        settings, schema = runner.model.settings, runner.options.output_schema
-        self._bind = runner.toolbox.bind
-        self._shared = Origin(
-            attachments_hash=_hash([part for part in attached if part]),
-            system_hash=_hash(settings.system),
-            bind_hash=_hash(self._bind),
-            output_schema_hash=_hash(schema and schema.schema),
-            model=settings.model,
+    def __init__(self, attached: Sequence[str | Attachment]) -> None:
+        self._attachments_hash = _hash([part for part in attached if part])
+
+    def of(self, job: RowJob) -> Origin:
+        prompt, earlier, system = job.prompt, job.row.request.earlier, job.options.system
+        said = [(each.role, each.text, each.attachments) for each in (*earlier, prompt)]
+        return Origin(
+            prompt_hash=_hash(said) if earlier or prompt.attachments else short_id(prompt.text),
+            attachments_hash=self._attachments_hash,
+            system_hash=_system_hash(job.model.settings.system if system is None else system),
+            bind_hash=_hash(job.toolbox.bind),
+            output_schema_hash=_schema_hash(job.options.output_schema),
+            model=job.model.settings.model,
         )
 
-    def of(self, row: Row) -> Origin:
-        bind_hash = _hash(self._bind | row.bind) if row.bind else self._shared.bind_hash
-        return self._shared._replace(prompt_hash=short_id(row.prompt), bind_hash=bind_hash)
-
-    def changes(self, row: Row, stored: Origin) -> list[str]:
+    def changes(self, job: RowJob, stored: Origin) -> list[str]:
         """In words, what has changed since this row got its result."""
-        if not stored.model:
-            same = stored.prompt_hash in ("", short_id(f"{row.prompt}{row.bind or ''}"))
-            return [] if same else ["the prompt or the binds" if row.bind else "the prompt"]
-        now = self.of(row)
+        if not stored.system_hash:
+            bind = job.row.bind
+            same = stored.prompt_hash in ("", short_id(f"{job.prompt.text}{bind or ''}"))
+            return [] if same else ["the prompt or the binds" if bind else "the prompt"]
+        now = self.of(job)
         changed = [words for name, words in _IN_WORDS.items() if getattr(stored, name) != getattr(now, name)]
         return changed + [f"the model (from {stored.model} to {now.model})"] * (stored.model != now.model)
 
 
 def _hash(value: Any) -> str:
     return short_id(json.dumps(value, sort_keys=True))
+
+
+@lru_cache(maxsize=1)
+def _system_hash(system: str) -> str:
+    return _hash(system)
+
+
+@lru_cache(maxsize=64)
+def _schema_hash(schema: OutputSchema | None) -> str:
+    return _hash(schema and schema.schema)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Container
 from itertools import chain
 from typing import BinaryIO
@@ -9,17 +10,17 @@ from typing import BinaryIO
 from toolrun.core import jsonlines
 from toolrun.core.errors import ToolrunError, UsageError
 from toolrun.core.messages import JsonObject
-from toolrun.workflows.batch.input import Row
 from toolrun.workflows.batch.origin import Origin
+from toolrun.workflows.batch.rows import Row
 
 VERSION = 2
 _LINE_START = b'{"id":'
 
 
 class BatchOutput:
-    """Holds the file for this process alone."""
+    """Holds the file for this process alone. With `rereadable`, what goes to a stream is also kept."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, rereadable: bool = False) -> None:
         self._succeeded: dict[str, str] = {}  # each id's origin, packed to keep a large batch small
         self._failed: set[str] = set()
         self._name = path = "/dev/stdout" if path == "-" else path
@@ -29,13 +30,14 @@ class BatchOutput:
         )
         self._is_stream, self._resumable = is_stream, os.path.isfile(path) and not is_stream
         self._file: BinaryIO | None = None
+        self._copy = tempfile.TemporaryFile(buffering=0) if is_stream and rereadable else None  # noqa: SIM115
         if self._resumable:
             self._open()
             self._read()
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        for file in filter(None, [self._file, self._copy]):
+            file.close()
 
     def origin_of(self, row_id: str) -> Origin | None:
         """None unless an earlier run has succeeded with this id."""
@@ -54,15 +56,23 @@ class BatchOutput:
                 self._rewrite(dropped)
             except OSError as error:
                 raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
+        self._succeeded, self._failed = {}, set()  # only the plan needed them
 
     def write(self, row: Row, origin: Origin, document: JsonObject) -> None:
-        assert self._file
+        record = {"id": row.id, **document, "input": row.input, **origin._asdict(), "version": VERSION}
         try:
-            jsonlines.append(self._file, {"id": row.id, **document, **origin._asdict(), "version": VERSION})
+            for file in filter(None, [self._file, self._copy]):
+                jsonlines.append(file, record)
         except BrokenPipeError:
             raise
         except OSError as error:
             raise ToolrunError(f"cannot write {self._name}: {error.strerror}", "run again to go on") from None
+
+    def reopened(self) -> BinaryIO:
+        """All the results, to read once the last has been written."""
+        file = self._copy or self._file
+        assert file
+        return open(file.fileno(), "rb", closefd=False)
 
     def _open(self) -> None:
         try:
