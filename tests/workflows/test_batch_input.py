@@ -70,6 +70,7 @@ def test_any_cells_come_back_as_they_were(toolrun, server, separator):
         ("in.csv", 'id,prompt\n1,"a\n2,b\n', [], ":2: a cell of this row starts with a double quote"),
         ("in.csv", "prompt\na\nprompt\nb\n", [], ":3: the header is repeated"),
         ("in.csv", "prompt\ncafé\n".encode("cp1252"), [], ":2: this is not UTF-8"),
+        ("in.txt", "go\n".encode("utf-16")[:-1], [], "this is not whole text"),
         ("in.txt", b"go on\0\n", [], ":1: this is not UTF-8"),
         ("in.xlsx", b"PK", [], "save the sheet as CSV"),
         ("in.json", '[{"prompt": "a"},\n 7]', [], ":item 2: each item"),

@@ -47,7 +47,7 @@ class BatchInput:
 
     def _lines(self) -> Iterator[str]:
         self._text.seek(0)
-        for number, line in enumerate(iter(lambda: self._text.readline(MAX_INPUT_BYTES + 1), ""), 1):
+        for number, line in enumerate(iter(self._next_line, ""), 1):
             if "\0" in line:
                 raise Unreadable(number, "this is not UTF-8 text: it holds a NUL; save the file as UTF-8")
             if not (line.isascii() or line.encode(errors="replace").decode() == line):
@@ -55,6 +55,12 @@ class BatchInput:
             if len(line) > MAX_INPUT_BYTES:
                 raise Unreadable(number, f"the line is over the limit of {MAX_INPUT_BYTES // MB} MB")
             yield line.removeprefix("\ufeff")  # where files were joined
+
+    def _next_line(self) -> str:
+        try:
+            return self._text.readline(MAX_INPUT_BYTES + 1)
+        except UnicodeError as error:  # UTF-16 that is cut short
+            raise Unreadable(1, f"this is not whole text: {error}; save the file as UTF-8") from None
 
     def _filled_lines(self) -> Iterator[tuple[int, str]]:
         for number, line in enumerate(self._lines(), 1):
