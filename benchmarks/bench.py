@@ -21,7 +21,8 @@ import os, sys, time
 start = time.time()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as report:
-    print(start, time.time() - start, usage.ru_maxrss, os.waitstatus_to_exitcode(status), file=report)
+    print(start, time.time() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=report)
+    print(os.waitstatus_to_exitcode(status), file=report)
 """
 RSS_UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
@@ -33,8 +34,11 @@ class Failed(Exception):
 class Cost(NamedTuple):
     started: float
     seconds: float
+    processor: float  # seconds, with those of the children that it waited for
     megabytes: float  # the peak of the largest process
     output: str
+    to_first_request: float = 0.0
+    from_last_byte: float = 0.0  # of the last reply, until the exit
 
 
 def require(condition, failure):
@@ -60,6 +64,12 @@ class Bench:
         """A new working folder, which is also the HOME of what runs in it."""
         return Path(tempfile.mkdtemp(dir=self.root))
 
+    def trust(self, folder, toolrun):
+        """Trust its tools.d, as a user does once. A baseline may be too old to have the command."""
+        (folder / "tools.d").mkdir(exist_ok=True)
+        self.time(folder, [toolrun, "trust"], codes=(0, 2))
+        return folder
+
     def time(self, folder, command, env=None, codes=(0,), watch=None):
         """With `watch`, it runs on a pseudo-terminal, and `watch(data, terminal)` sees what it draws."""
         report = folder / ".cost"
@@ -78,10 +88,10 @@ class Bench:
         )
         output = (_on_terminal(start, watch) if watch else _piped(start)).decode(errors="replace")
         require(report.exists(), f"{command[0]} did not start:\n{output[-2000:]}")
-        started, seconds, peak, code = report.read_text().split()
+        started, seconds, processor, peak, code = report.read_text().split()
         report.unlink()
         require(int(code) in codes, f"{command[0]} ended with exit code {code}:\n{output[-2000:]}")
-        return Cost(float(started), float(seconds), int(peak) / RSS_UNITS_PER_MB, output)
+        return Cost(float(started), float(seconds), float(processor), int(peak) / RSS_UNITS_PER_MB, output)
 
     def converse(self, folder, command, script, results, model=None, **options):
         """Time a run against the script, and prove that every tool's result reached the model."""
@@ -92,7 +102,10 @@ class Bench:
         received = received[len(received) - len(results) :]
         arrived = len(received) == len(results) and all(map(str.__contains__, received, results))
         require(arrived, f"{command[0]} sent the wrong results: {str(received)[:500]}\n{cost.output[-1000:]}")
-        return cost
+        return cost._replace(
+            to_first_request=model.first_request - cost.started,
+            from_last_byte=cost.started + cost.seconds - model.last_byte,
+        )
 
 
 def _piped(start):

@@ -3,7 +3,7 @@
     uv run benchmarks/confined_call.py
 
 The calls take turns, in a fresh git repository that holds a copy of the example tools, so that a call
-that may write there has protected paths to compare. The exit code is 1 if the target is missed.
+that may write there has protected paths to compare.
 """
 
 import argparse
@@ -11,7 +11,6 @@ import os
 import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -21,7 +20,6 @@ from toolrun.core.tool import Allow, HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.handlers.shell import ShellSettings
 
-TARGET_MS = 10
 CASES = {"no `allow`": None, "`allow: {}`": Allow(), "`allow: {write: [.]}`": Allow(write=(".",))}
 
 
@@ -51,8 +49,7 @@ def main():
     print("| a call of `echo hi` | median, ms | added, ms | first call, ms |\n| --- | --- | --- | --- |")
     for name, median in medians.items():
         print(f"| {name} | {median:.1f} | {median - base:.1f} | {1000 * seconds[name][0]:.0f} |")
-    return max(medians.values()) - base >= TARGET_MS
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

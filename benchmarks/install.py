@@ -1,6 +1,7 @@
 """Each program in an environment of its own, with its bytecode compiled."""
 
 import functools
+import json
 import os
 import shutil
 import subprocess
@@ -9,11 +10,28 @@ from pathlib import Path
 
 CHECKOUT = Path(__file__).parents[1]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolrun-benchmarks"
+VERSIONS = {}  # of the peers that have been asked for
 
 
 @functools.cache
-def from_pypi(package, executable):
-    return _into_venv(package, executable, package)
+def from_pypi(name, executable, requirement=None):
+    path = _into_venv(name, executable, requirement or name)
+    package = (requirement or name).partition("[")[0]
+    code = f"from importlib.metadata import version; print(version({package!r}))"
+    _note_version(name, path.with_name("python"), "-c", code)
+    return path
+
+
+@functools.cache
+def from_npm(package, executable):
+    path = CACHE / executable / "node_modules/.bin" / executable
+    if not (shutil.which("node") and shutil.which("npm")):
+        sys.exit(f"error: {executable} needs node and npm on PATH")
+    if not path.exists():
+        _run("npm", "install", "--silent", "--ignore-scripts", "--prefix", CACHE / executable, package)
+    manifest = CACHE / executable / "node_modules" / package.rpartition("@")[0] / "package.json"
+    VERSIONS[executable] = f"{executable} {json.loads(manifest.read_text())['version']}"
+    return path
 
 
 @functools.cache
@@ -29,11 +47,13 @@ def from_conda_forge(package):
         if not shutil.which("micromamba"):
             sys.exit(f"error: installing {package} needs micromamba on PATH")
         _run("micromamba", "create", "--quiet", "--yes", "-p", CACHE / package, "-c", "conda-forge", package)
+    _note_version(package, executable, "--version")
     return executable
 
 
-def version(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()[-1]
+def _note_version(name, *command):
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    VERSIONS[name] = f"{name} {printed.split()[-1]}"
 
 
 def _into_venv(name, executable, *requirement):

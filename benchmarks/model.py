@@ -9,6 +9,7 @@ import itertools
 import json
 import socket
 import threading
+import time
 
 from support.received import APIS, Request
 from support.rendering import render
@@ -36,6 +37,13 @@ def rendered(replies, api="chat", packed=False):
     return script
 
 
+def rendered_whole(reply):
+    """A reply's steps, for a client that does not stream."""
+    body = json.dumps(render(reply, Request(1, "POST", APIS["chat"], {}, '{"model": "mock"}')).body).encode()
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(body)
+    return [head + body]
+
+
 class Model:
     def __init__(self, ca_file=None):
         self._tls = tls_context(ca_file) if ca_file else None
@@ -54,6 +62,7 @@ class Model:
     def answer_with(self, choose):
         self._choose = choose
         self._last = None
+        self.first_request = self.last_byte = 0.0  # when each was
 
     @property
     def last(self):
@@ -70,9 +79,11 @@ class Model:
                 connection = self._tls.wrap_socket(connection, server_side=True)
             with connection, connection.makefile("rb") as incoming:
                 while request_line := incoming.readline():
+                    self.first_request = self.first_request or time.time()
                     body = incoming.read(_content_length(incoming))
                     self._last = request_line.split()[1].decode(), body
                     for step in self._choose(body):
+                        self.last_byte = time.time()
                         step() if callable(step) else connection.sendall(step)
 
 

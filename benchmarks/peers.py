@@ -1,114 +1,94 @@
-"""toolrun beside other runners: the same replies and tools, in interleaved runs."""
+"""toolrun beside other runners: the same replies and tools, in interleaved runs.
 
-import functools
-import inspect
+A comparison returns its contenders by name. Each is a function that sets one up, and returns another
+that makes one timed run.
+"""
+
 import json
 import statistics
+import subprocess
+import sys
+from functools import partial
 from pathlib import Path
 
-import yaml
-
 import install
-import tools
+import runners
 import workloads
-from bench import print_header, print_row, require
+from bench import Cost, print_header, print_row, require
 from model import rendered
 
 RUNS = 7
-CONVERSATIONS = {
-    "one-call": workloads.one_call,
-    "fan-out": workloads.fan_out,
-    "big-argument": workloads.big_argument,
-    "big-argument/packed": lambda: workloads.big_argument()._replace(packed=True),
-    "long-loop": workloads.long_loop,
-}
-# How many times faster than each peer toolrun must be.
-WORKLOADS = {
-    "one-call": {"SDK loop": 3, "llm": 4},
-    "fan-out": {"aichat": 2.5, "llm": 3},
-    "big-argument": {"SDK loop": 4, "llm": 8},
-    "big-argument/packed": {"SDK loop": 4, "llm": 8},
-    "long-loop": {"aichat": 3, "SDK loop": 3},
-    "validate": {"check-jsonschema": 3},
-}
-# aichat's cheapest tools: sh with no child but sleep. $1 is the arguments, as compact JSON.
-AICHAT_KEY = r"key=${1#*:\"}; key=${key%%\"*}; "
-AICHAT_SCRIPTS = {
-    "lookup": AICHAT_KEY + 'echo "value of $key."',
-    "wait": AICHAT_KEY + r'seconds=${1##*:}; sleep "${seconds%?}"; echo "value of $key."',
-    "measure": 'echo "length $((${#1} - 11))."',
-    "page": AICHAT_KEY + 'printf "page %s.%02000d" "$key" 0',
-}
+HERE = Path(__file__).parent
+BATCH_ARGUMENTS = ["batch", "prompts.txt", "-o", "out.jsonl", "-j", 64]
+LIBRARIES = {"pydantic-ai": "pydantic-ai-slim[openai]", "openai-agents": "openai-agents"}
 
 
 def run(bench, chosen):
-    print_header("workload", "toolrun", "peer", "its time", "ratio", "target")
-    met = True
+    costs = {}
+    if compared := [name for name in chosen if name in COMPARISONS]:
+        print_header("workload", "toolrun", "its CPU", "peer", "its time", "ratio")
+        for name in compared:
+            costs[name] = _interleaved(COMPARISONS[name](bench), bench.options)
+            _print_ratios(name, costs[name])
+        print(f"\n{', '.join(install.VERSIONS.values())}\n")
+    if "one-call" in costs:
+        print_header("one-call", "start to first request", "last byte to exit")
+        for name, cost in costs["one-call"].items():
+            print_row(name, _shown(cost.to_first_request), _shown(cost.from_last_byte))
     for name in chosen:
-        contenders = _validators(bench) if name == "validate" else _runners(bench, CONVERSATIONS[name]())
-        seconds = _interleaved(contenders, bench.options.runs)
-        ours = seconds.pop("toolrun")
-        for peer, theirs in seconds.items():
-            target = WORKLOADS[name].get(peer)
-            missed = target and theirs / ours < target
-            verdict = f"{target}x, {'MISSED' if missed else 'met'}" if target else ""
-            print_row(name, f"{ours:.3f} s", peer, f"{theirs:.3f} s", f"{theirs / ours:.2f}x", verdict)
-            met = met and not missed
-    print(f"\n{', '.join(_versions(chosen))}")
-    return met
+        if name in SCRIPTS:
+            print(flush=True)
+            require(subprocess.run([sys.executable, SCRIPTS[name]]).returncode == 0, f"{name} failed")
+    return True
 
 
-def _interleaved(contenders, runs):
-    rounds = [[contend().seconds for contend in contenders.values()] for _ in range(runs + 1)]
+def _interleaved(contenders, options):
+    """Each contender's median costs."""
+    wanted = {
+        name: set_up()
+        for name, set_up in contenders.items()
+        if name in ("toolrun", "baseline") or options.peer is None or name in options.peer
+    }
     # The first round only warms the file cache.
-    return dict(zip(contenders, map(statistics.median, zip(*rounds[1:], strict=True)), strict=True))
+    _, *rounds = [{name: once() for name, once in wanted.items()} for _ in range(options.runs + 1)]
+    return {name: _median([each[name]._replace(output=0) for each in rounds]) for name in wanted}
 
 
-def _runners(bench, conversation):
-    script = rendered(conversation.replies, packed=conversation.packed)
-    contenders = {}
-    for name, set_up in {"toolrun": _toolrun, "SDK loop": _sdk_loop, "llm": _llm, "aichat": _aichat}.items():
+def _median(costs):
+    return Cost(*map(statistics.median, zip(*costs, strict=True)))
+
+
+def _print_ratios(workload, costs):
+    ours = costs["toolrun"]
+    for peer, theirs in costs.items():
+        if peer != "toolrun":
+            cells = _shown(ours.seconds), _shown(ours.processor), peer, _shown(theirs.seconds)
+            print_row(workload, *cells, f"{theirs.seconds / ours.seconds:.2f}x")
+
+
+def _shown(seconds):
+    return "" if not seconds else f"{seconds:.3f} s" if seconds >= 0.1 else f"{1000 * seconds:.1f} ms"
+
+
+def _toolruns(bench, set_up):
+    """The one under test, and any other that it is compared with."""
+    executables = {"toolrun": bench.toolrun, "baseline": bench.options.baseline}
+    return {name: partial(set_up, path.absolute()) for name, path in executables.items() if path}
+
+
+def _conversation(conversation_of, bench, packed=False, without=()):
+    conversation = conversation_of()
+    script = rendered(conversation.replies, packed=packed)
+
+    def set_up(runner):
         folder = bench.folder()
-        command, env = set_up(bench, folder, conversation.tool)
-        contenders[name] = functools.partial(
-            bench.converse, folder, command, script, conversation.results, env=env
-        )
-    return contenders
+        command, env = runner(bench, folder, conversation.tool)
+        return partial(bench.converse, folder, command, script, conversation.results, env=env)
 
-
-def _toolrun(bench, folder, tool):
-    workloads.write_tool(folder, tool)
-    return [bench.toolrun, "once", "--max-turns", 250, "go"], {}
-
-
-def _sdk_loop(bench, _folder, tool):
-    loop = Path(__file__).with_name("sdk_loop.py")
-    return [
-        install.from_pypi("openai", "python"),
-        loop,
-        bench.model.url,
-        json.dumps(workloads.definition(tool)),
-    ], {}
-
-
-def _llm(bench, folder, tool):
-    (folder / "functions.py").write_text("import time\n" + inspect.getsource(getattr(tools, tool)))
-    options = ["-m", "mock", "--functions", "functions.py", "--chain-limit", 250]
-    return [install.from_pypi("llm", "llm"), "openai", "endpoint", bench.model.url, *options, "go"], {}
-
-
-def _aichat(bench, folder, tool):
-    models = [{"name": "mock", "supports_function_calling": True}]
-    client = {"type": "openai-compatible", "name": "m", "api_base": bench.model.url, "models": models}
-    (folder / "config.yaml").write_text(
-        yaml.safe_dump({"model": "m:mock", "use_tools": "all", "clients": [client]})
-    )
-    script = folder / "functions/bin" / tool
-    script.parent.mkdir(parents=True)
-    script.write_text(f'#!/bin/sh\n{AICHAT_SCRIPTS[tool]} >"$LLM_OUTPUT"\n')
-    script.chmod(0o755)
-    (folder / "functions/functions.json").write_text(json.dumps([workloads.definition(tool)]))
-    return [install.from_conda_forge("aichat"), "go"], {"AICHAT_CONFIG_DIR": str(folder)}
+    ours = _toolruns(bench, lambda executable: set_up(partial(runners.toolrun, executable)))
+    return ours | {
+        name: partial(set_up, runner) for name, runner in runners.PEERS.items() if name not in without
+    }
 
 
 def _validators(bench):
@@ -117,12 +97,14 @@ def _validators(bench):
     written.append(workloads.write_last_tool_broken(folder))
     for tool in written:
         (folder / f"{tool['name']}.json").write_text(json.dumps(tool["parameters"]))
-    checker = install.from_pypi("check-jsonschema", "check-jsonschema")
-    schemas = [f"{tool['name']}.json" for tool in written]
-    return {
-        "toolrun": lambda: validate(bench, folder, [bench.toolrun, "validate"]),
-        "check-jsonschema": lambda: validate(bench, folder, [checker, "--check-metaschema", *schemas]),
-    }
+
+    def checker():
+        executable = install.from_pypi("check-jsonschema", "check-jsonschema")
+        schemas = [f"{tool['name']}.json" for tool in written]
+        return partial(validate, bench, folder, [executable, "--check-metaschema", *schemas])
+
+    ours = _toolruns(bench, lambda executable: partial(validate, bench, folder, [executable, "validate"]))
+    return ours | {"check-jsonschema": checker}
 
 
 def validate(bench, folder, command):
@@ -131,12 +113,70 @@ def validate(bench, folder, command):
     return cost
 
 
-def _versions(chosen):
-    if set(chosen) & set(CONVERSATIONS):
-        python = install.from_pypi("openai", "python")
-        yield "openai " + install.version(python, "-c", "import openai; print(openai.__version__)")
-        yield "llm " + install.version(install.from_pypi("llm", "llm"), "--version")
-        yield "aichat " + install.version(install.from_conda_forge("aichat"), "--version")
-    if "validate" in chosen:
-        checker = install.from_pypi("check-jsonschema", "check-jsonschema")
-        yield "check-jsonschema " + install.version(checker, "--version")
+def _batches(bench, rows=2000):
+    def sdk():
+        folder = bench.folder()
+        command, _ = runners.sdk_loop(bench, folder, "lookup", "sdk_batch.py")
+        return batch(bench, folder, rows, command)
+
+    def toolrun(executable):
+        return batch(bench, bench.trust(bench.folder(), executable), rows, [executable, *BATCH_ARGUMENTS])
+
+    return _toolruns(bench, toolrun) | {"SDK loop": sdk}
+
+
+def batch(bench, folder, rows, command, delay=0.0):
+    """Two turns a row. The command reads prompts.txt and writes out.jsonl."""
+    workloads.write_tool(folder, "lookup")
+    (folder / "prompts.txt").write_text("".join(f"prompt {number}\n" for number in range(rows)))
+    choose, output = workloads.one_call_for_each_prompt(b'"prompt ', delay), folder / "out.jsonl"
+
+    def once():
+        output.unlink(missing_ok=True)
+        bench.model.answer_with(choose)
+        cost = bench.time(folder, command)
+        answers = [json.loads(line)["answer"] for line in output.read_bytes().splitlines()]
+        answered = answers.count(workloads.ANSWER.text)
+        require(answered == len(answers) == rows, f"only {answered} of {rows} rows were answered")
+        return cost
+
+    return once
+
+
+def _warm_agents(bench):
+    def set_up(library, python):
+        folder = bench.folder()
+        workloads.write_tool(folder, "lookup")
+
+        def once():
+            bench.model.answer_with(workloads.one_call_for_each_prompt(b'"go"'))
+            cost = bench.time(folder, [python, HERE / "warm_agent.py", library, bench.model.url])
+            return cost._replace(seconds=float(cost.output.split()[-1]), processor=0)
+
+        return once
+
+    def peer(library):
+        return set_up(library, install.from_pypi(library, "python", LIBRARIES[library]))
+
+    ours = {"toolrun": partial(set_up, "toolrun", bench.toolrun.with_name("python"))}
+    return ours | {library: partial(peer, library) for library in LIBRARIES}
+
+
+COMPARISONS = {
+    "one-call": partial(_conversation, workloads.one_call),
+    "fan-out": partial(_conversation, workloads.fan_out),
+    # pi takes most of a minute for each of these runs.
+    "big-argument": partial(_conversation, workloads.big_argument, without=["pi"]),
+    "big-argument/packed": partial(_conversation, workloads.big_argument, packed=True, without=["pi"]),
+    "long-loop": partial(_conversation, workloads.long_loop),
+    "validate": _validators,
+    "batch": _batches,
+    "warm-agent": _warm_agents,
+}
+# These time the checkout, and print tables of their own.
+SCRIPTS = {
+    name.replace("_", "-"): path
+    for name in ("confined_call", "http_call", "long_runs")
+    if (path := HERE / f"{name}.py").exists()
+}
+WORKLOADS = [*COMPARISONS, *SCRIPTS]

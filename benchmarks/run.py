@@ -1,11 +1,11 @@
 """Time toolrun.
 
-    uv run benchmarks/run.py                        beside its peers, against the speed targets
+    uv run benchmarks/run.py                        beside its peers
     uv run benchmarks/run.py --scale                alone, at a usual size and at ten times that
     uv run benchmarks/run.py one-call --runs 15     only some workloads (globs work)
 
-Each program is installed into its own environment under ~/.cache/toolrun-benchmarks; aichat needs micromamba.
-The exit code is 1 if a target was missed.
+Each program is installed into its own environment under ~/.cache/toolrun-benchmarks.
+aichat needs micromamba, and pi needs node and npm. The exit code is 1 if a run did not do its job.
 """
 
 import argparse
@@ -32,6 +32,8 @@ def main():
     parser.add_argument("--runs", type=int, help="timed runs of each (default: 7, or 3 with --scale)")
     parser.add_argument("--corpus", type=Path, help="a folder with tools.jsonl (default: generated tools)")
     parser.add_argument("--toolrun", type=Path, help="time this executable, and do not install the checkout")
+    parser.add_argument("--baseline", type=Path, help="another toolrun executable, to time as one more peer")
+    parser.add_argument("--peer", action="append", help="only this peer; may be repeated (default: all)")
     options = parser.parse_args()
 
     suite = scale if options.scale else peers

@@ -9,10 +9,10 @@ import statistics
 import time
 from functools import partial
 
+import peers
 import workloads
 from bench import Failed, pause, print_header, print_row, require
 from model import rendered
-from peers import validate
 from support.replies import Call, Reply, call
 from workloads import ANSWER
 
@@ -28,7 +28,7 @@ def run(bench, chosen):
         cells, times = [], []
         try:
             for each in sizes:
-                once = set_up(bench, bench.folder(), each)
+                once = set_up(bench, bench.trust(bench.folder(), bench.toolrun), each)
                 costs = [once() for _ in range(bench.options.runs)]
                 times.append(statistics.median(cost.seconds for cost in costs))
                 peak = max(cost.megabytes for cost in costs)
@@ -77,7 +77,7 @@ def among_tools(command, bench, folder, count, **keys):
 def validate_tools(bench, folder, count):
     workloads.write_many_tools(folder, count - 1, bench.options.corpus)
     workloads.write_last_tool_broken(folder)
-    return partial(validate, bench, folder, [bench.toolrun, "validate"])
+    return partial(peers.validate, bench, folder, [bench.toolrun, "validate"])
 
 
 def _saved_session(bench, folder):
@@ -159,22 +159,7 @@ def big_output(bench, folder, megabytes):
 
 def batch(bench, folder, rows, delay=0.0):
     """Two turns a row, 64 rows at once. At 0.2 s a reply, 1,000 rows cannot take less than 6.4 s."""
-    workloads.write_tool(folder, "lookup")
-    (folder / "prompts.txt").write_text("".join(f"prompt {number}\n" for number in range(rows)))
-    first, second = ([pause(delay), *steps] for steps in rendered(workloads.one_call().replies))
-    output = folder / "out.jsonl"
-
-    def once():
-        output.unlink(missing_ok=True)
-        bench.model.answer_with(lambda body: second if b"value of k." in body else first)
-        cost = bench.time(folder, [bench.toolrun, "batch", "prompts.txt", "-o", output, "-j", 64])
-        answers = [json.loads(line)["answer"] for line in output.read_bytes().splitlines()]
-        require(
-            answers == [ANSWER.text] * rows, f"only {answers.count(ANSWER.text)} of {rows} rows were answered"
-        )
-        return cost
-
-    return once
+    return peers.batch(bench, folder, rows, [bench.toolrun, *peers.BATCH_ARGUMENTS], delay)
 
 
 CONVERSATIONS = {

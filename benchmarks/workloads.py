@@ -10,6 +10,7 @@ import yaml
 
 import tools
 from bench import pause
+from model import rendered, rendered_whole
 from support.replies import Call, Reply, call
 
 ANSWER = Reply("Done.")
@@ -26,11 +27,24 @@ class Conversation(NamedTuple):
     tool: str
     replies: list
     results: list  # what must reach the model, in order
-    packed: bool = False
 
 
 def one_call(_size=1):
     return Conversation("lookup", [Reply(calls=[call("lookup", key="k")]), ANSWER], ["value of k."])
+
+
+def one_call_for_each_prompt(prompt, delay=0.0):
+    """A model for many conversations. It answers only once the tool's result follows the last `prompt`."""
+    conversation, wait = one_call(), [pause(delay)] if delay else []
+    streamed = [wait + steps for steps in rendered(conversation.replies)]
+    whole = [wait + rendered_whole(reply) for reply in conversation.replies]
+    result = conversation.results[0].encode()
+
+    def choose(body):
+        replies = streamed if b'"stream":true' in body or b'"stream": true' in body else whole
+        return replies[body.rfind(result) > body.rfind(prompt)]
+
+    return choose
 
 
 def fan_out(count=8):

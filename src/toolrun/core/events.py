@@ -11,29 +11,51 @@ A call that starts early has its CallReady and CallRunning among the deltas. Not
 may come at any point, and Finished is always last.
 """
 
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from time import time as _now
 from typing import Any, Literal
 
 from toolrun.core.errors import Stopped, ToolrunError
 from toolrun.core.messages import Citation, JsonObject, Reason, Status, Usage
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Event:
+    """The base of them all. Comparing and printing are written here, which spares each class's import."""
+
     turn: int  # from 1; 0 is before the first request
     parent: str | None = field(default=None, kw_only=True)  # the id of the call whose work this is part of
-    time: float = field(default_factory=time.time, kw_only=True, compare=False, repr=False)
+    time: float = field(default_factory=_now, kw_only=True, compare=False, repr=False)
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self._values().values()))
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self._values().items())
+        return f"{type(self).__name__}({values})"
+
+    def _values(self) -> JsonObject:
+        return {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
 
 
 class TurnStarted(Event):
     """A request is about to be sent."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class _Text(Event):
+    """Every delta makes one, and a frozen dataclass's own `__init__` would take twice as long."""
+
     text: str
+
+    def __init__(self, turn: int, text: str, *, parent: str | None = None, time: float | None = None) -> None:
+        own = self.__dict__
+        own["turn"], own["text"] = turn, text
+        own["parent"], own["time"] = parent, _now() if time is None else time
 
 
 class TextDelta(_Text):
@@ -52,7 +74,7 @@ class Notice(_Text):
     """A warning for the user."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CallEvent(Event):
     """An event of one call."""
 
@@ -60,7 +82,7 @@ class CallEvent(Event):
     name: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CallStarted(CallEvent):
     """The model begins a call."""
 
@@ -69,16 +91,32 @@ class CallStarted(CallEvent):
     language: str = ""  # of the program in its argument `code`
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class _CallText(CallEvent):
+    """As `_Text`, for a call."""
+
     text: str
+
+    def __init__(
+        self,
+        turn: int,
+        id: str,
+        name: str,
+        text: str,
+        *,
+        parent: str | None = None,
+        time: float | None = None,
+    ) -> None:
+        own = self.__dict__
+        own["turn"], own["id"], own["name"], own["text"] = turn, id, name, text
+        own["parent"], own["time"] = parent, _now() if time is None else time
 
 
 class CallDelta(_CallText):
     """A piece of a call's arguments."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CallReady(CallEvent):
     """The arguments are whole and have passed their checks."""
 
@@ -93,7 +131,7 @@ class CallOutput(_CallText):
     """Something that the handler has printed."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class CallResult(CallEvent):
     """A call is over."""
 
@@ -110,7 +148,7 @@ class CallResult(CallEvent):
     confined: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class TurnFinished(Event):
     """The reply and its calls are over."""
 
@@ -118,7 +156,7 @@ class TurnFinished(Event):
     citations: tuple[Citation, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Retry(Event):
     """The request is sent again in `wait` seconds, and this turn's earlier events are void."""
 
@@ -127,7 +165,7 @@ class Retry(Event):
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class ContextShrunk(Event):
     """The conversation was made smaller, to fit the window. The sizes are estimates, in tokens."""
 
@@ -137,7 +175,7 @@ class ContextShrunk(Event):
     window: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Finished(Event):
     """The outcome of a prompt."""
 

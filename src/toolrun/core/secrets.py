@@ -167,7 +167,7 @@ class Secrets:
         self._masks = masks | self._masks  # replaced, not changed, because other threads are reading it
 
     def mask(self, text: str) -> str:
-        return self._mask_before(text, len(text))[0]
+        return text and self._mask_before(text, len(text))[0]
 
     def mask_piece(self, text: str) -> tuple[str, str]:
         """Mask a piece of a stream. Also returns its end, unmasked, if the next could make that a secret."""

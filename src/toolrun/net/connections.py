@@ -3,8 +3,9 @@
 import os
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from toolrun.core import urls
@@ -19,21 +20,26 @@ _CONNECT_TIMEOUT = 10
 PROXY_HINT = "the proxy may be at fault: check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
 CERTIFICATE_HINT = "if a private authority signed it, point SSL_CERT_FILE at that authority's certificate"
 
+Watch = Callable[[socket.socket], None]
+
 
 class Connection:
     """A client that keeps one connection, which another thread can break off."""
 
-    def __init__(self, client: "httpx.Client") -> None:
-        self.client = client
+    def __init__(self, new_client: Callable[[Watch], "httpx.Client"]) -> None:
         self._socket: socket.socket | None = None
         self._broken = False
+        self.client = new_client(self._watch)
 
     def trace(self, event: str, details: dict[str, Any]) -> None:
-        """httpx tells of a socket in no other way before the response has begun."""
+        """httpx's own transport tells of a socket in no other way before the response has begun."""
         if event.endswith(("connect_tcp.complete", "start_tls.complete")):
-            self._socket = details["return_value"].get_extra_info("socket")
-            if self._broken:
-                self.break_off()
+            self._watch(details["return_value"].get_extra_info("socket"))
+
+    def _watch(self, connected: socket.socket) -> None:
+        self._socket = connected
+        if self._broken:
+            self.break_off()
 
     def reset(self) -> None:
         self._broken = False
@@ -51,10 +57,9 @@ class Connections:
 
     def __init__(self, url: str, headers: Mapping[str, str], idle_timeout: float) -> None:
         self._url, self._headers, self._idle_timeout = url, headers, idle_timeout
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._tls: ssl.SSLContext | None = None
-        # One for each request under way, because httpx's pool polls all its connections on every request.
-        self._idle: list[Connection] = []
+        self._idle: list[Connection] = []  # each request under way has its own
         self._closed = False
 
     @contextmanager
@@ -63,7 +68,7 @@ class Connections:
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = Connection(self._new_client())
+            connection = Connection(self._new_client)
         try:
             yield connection
         finally:
@@ -83,34 +88,41 @@ class Connections:
         self._closed = True
         self.shed()
 
-    def _new_client(self) -> "httpx.Client":
+    def _new_client(self, watch: Watch) -> "httpx.Client":
         with self._lock:
-            import ssl
-
             import httpx
 
-            if not self._tls:
-                # Loading the certificates takes 20 ms. A context with none trusts nobody.
-                is_secure = self._url.lower().startswith("https")
-                self._tls = _trust() if is_secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            from toolrun.net.client import HttpClient, proxied_client
+            from toolrun.net.direct import DirectTransport
+
+            tls = self._trusted() if self._url.lower().startswith("https") else None
             timeout = httpx.Timeout(self._idle_timeout, connect=min(_CONNECT_TIMEOUT, self._idle_timeout))
-            try:
-                return httpx.Client(
-                    headers=self._headers,
-                    verify=self._tls,
-                    timeout=timeout,
-                    trust_env=not urls.is_loopback(self._url),  # a proxy's loopback is not ours
-                    limits=httpx.Limits(keepalive_expiry=60),
-                )
-            except (ImportError, ValueError, httpx.InvalidURL) as error:
-                reason = (
-                    "SOCKS needs the package socksio beside toolrun"
-                    if isinstance(error, ImportError)
-                    else error
-                )
-                raise UsageError(
-                    f"cannot use the proxy: {reason}", "check HTTPS_PROXY, ALL_PROXY and NO_PROXY"
-                ) from None
+            if self._has_proxies:
+                return proxied_client(self._headers, timeout, tls)
+            transport = DirectTransport(self._trusted, watch)
+            return HttpClient(headers=self._headers, timeout=timeout, transport=transport)
+
+    @cached_property
+    def _has_proxies(self) -> bool:
+        """Whether any is set. httpx then decides for each request, since a download may be redirected."""
+        from urllib.request import getproxies
+
+        if urls.is_loopback(self._url):  # a proxy's loopback is not ours
+            return False
+        return any(map(getproxies().get, ("http", "https", "all")))
+
+    def _trusted(self) -> "ssl.SSLContext":
+        """Loading the certificates takes 20 ms, so it is done once, and only for https."""
+        with self._lock:
+            if not self._tls:
+                self._tls = _trust()
+                self._tls.set_alpn_protocols(["http/1.1"])
+            return self._tls
+
+
+def has_arrived(response: "httpx.Response") -> bool:
+    """Whether all of the body is known to be here, so that closing the response keeps its connection."""
+    return response.is_closed or response.extensions.get("has_arrived", bool)()
 
 
 def proxy_for(url: str) -> str | None:

@@ -341,3 +341,13 @@ def test_a_stream_that_ends_with_its_connection_is_read_as_it_arrives(toolrun, s
 
     assert process.finish().events[-1]["answer"] == "Done"
     assert notes() == ["a", "bCUT"]
+
+
+def test_a_cookie_from_the_endpoint_is_sent_back_on_the_same_connection(toolrun, server, notes):
+    sticky = {"Set-Cookie": "route=a; Path=/", **AT_ONCE}
+    server.script(error(503, "busy", sticky), call("ping"), "Done")
+
+    toolrun("once", "go", code=0)
+
+    assert [request.headers.get("cookie") for request in server.requests] == [None, "route=a", "route=a"]
+    assert len({request.connection for request in server.requests}) == 1

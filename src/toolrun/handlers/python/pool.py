@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 MAX_IDLE_WORKERS = 64
 _START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
 _WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
+_REAL_WORKER = os.path.realpath(_WORKER)
 
 
 class _Setup(NamedTuple):
@@ -121,7 +122,7 @@ class PythonHandler(Handler):
         file = python_target(spec).get("file")
         imports = os.path.dirname(file) if file else spec.folder
         python = _interpreter(spec, env)
-        confined = self.host.confiner.confinement(tool, env, python[0], [os.path.realpath(_WORKER), imports])
+        confined = self.host.confiner.confinement(tool, env, python[0], [_REAL_WORKER, imports])
         return _Setup((*python, _WORKER, imports), tuple(env.items()), spec.cwd, confined)
 
     def _start(self, setup: _Setup, tool: Tool) -> _Worker:

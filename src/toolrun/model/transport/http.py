@@ -15,7 +15,14 @@ from toolrun.core.spelling import option
 from toolrun.core.version import VERSION
 from toolrun.model.transport import Request, Response
 from toolrun.model.transport.failures import Failure
-from toolrun.net.connections import CERTIFICATE_HINT, PROXY_HINT, Connection, Connections, proxy_for
+from toolrun.net.connections import (
+    CERTIFICATE_HINT,
+    PROXY_HINT,
+    Connection,
+    Connections,
+    has_arrived,
+    proxy_for,
+)
 
 if TYPE_CHECKING:
     import httpx
@@ -34,6 +41,7 @@ class Http:
         self._connections = Connections(url, self.headers, idle_timeout)
         self._threads = Threads()
         self._not_before = 0.0
+        self._urls: dict[str, httpx.URL] = {}
 
     def close(self) -> None:
         """A request that is under way closes its own connection when it ends."""
@@ -65,7 +73,7 @@ class Http:
             chunks = self._chunks(response)
             try:
                 yield Response(response.status_code, response.headers, chunks)
-                if not response.is_closed:
+                if not has_arrived(response):
                     self._drain(chunks, connection)
             finally:
                 response.close()
@@ -96,8 +104,18 @@ class Http:
             raise
 
     def _open(self, connection: Connection, body: bytes | None, url: str) -> "httpx.Response":
-        client, method = connection.client, "GET" if body is None else "POST"
-        request = client.build_request(method, url, content=body, extensions={"trace": connection.trace})
+        import httpx
+
+        client = connection.client
+        # `client.build_request` would parse the URL and check every header again.
+        request = httpx.Request(
+            "GET" if body is None else "POST",
+            self._parsed(url),
+            headers=client.headers,
+            cookies=client.cookies,
+            content=body,
+            extensions={"trace": connection.trace},
+        )
         for _ in range(_MAX_REDIRECTS):
             response = client.send(request, stream=True)
             if not (following := response.next_request):
@@ -112,6 +130,11 @@ class Http:
                 )
             request = following
         raise Failure("redirected in a circle")
+
+    def _parsed(self, url: str) -> "httpx.URL":
+        import httpx
+
+        return self._urls.get(url) or self._urls.setdefault(url, httpx.URL(url))
 
     def _chunks(self, response: "httpx.Response") -> Iterator[bytes]:
         with self._translating():
