@@ -38,6 +38,8 @@ profiles:
       seed: 7
     # Features to leave to the endpoint. toolrun stands in for any others.
     native: [strict] # also: namespaces, tool_search, custom_tools, allowed_tools, input_examples, cache_control
+    # With `text`, tools are described in the system prompt, for an endpoint with no tool support.
+    # tool_calls: text
 
     # Per million tokens. They replace a cost that the server reports.
     prices: {input: 1.0, cached: 0.1, output: 4.0}

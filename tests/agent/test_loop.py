@@ -193,17 +193,13 @@ def test_a_tool_that_cannot_run_blocks_only_the_runs_that_allow_it(toolrun, serv
 
 
 @pytest.mark.parametrize(
-    ("text", "code"),
-    [
-        ('I will.\n<tool_call>{"name": "ping", "arguments": {}}</tool_call>', 3),
-        ('Qwen writes <tool_call>{"name": "example"}</tool_call>', 0),
-        ("<tool_call> is the tag that Qwen uses.", 0),
-    ],
+    "text",
+    ['Qwen writes <tool_call>{"name": "example"}</tool_call>', "<tool_call> is the tag that Qwen uses."],
 )
-def test_a_call_that_the_server_left_in_the_text_is_no_answer(toolrun, server, notes, text, code):
+def test_markup_that_names_no_tool_is_part_of_an_answer(toolrun, server, notes, text):
     server.script(text)
 
-    assert toolrun("once", "go", code=code).stdout == ("" if code else text + "\n")
+    assert toolrun("once", "go", code=0).stdout == text + "\n"
     assert notes() == []
 
 

@@ -39,6 +39,16 @@ def test_a_real_model_works_without_streaming(toolrun, real_server, api):
     ask_for_the_weather(toolrun, "--no-stream")
 
 
+@pytest.mark.skipif("TOOLRUN_TEST_PLAIN_SERVER" not in os.environ, reason="needs SmolLM2-1.7B or better")
+def test_a_real_model_with_no_tool_template_calls_a_tool_in_text(toolrun):
+    run = ask_for_the_weather(
+        toolrun, "--base-url", os.environ["TOOLRUN_TEST_PLAIN_SERVER"], "--tool-calls", "text"
+    )
+
+    assert len(run.events_of("call_delta")) > 1
+    assert "tool_call" not in "".join(event["text"] for event in run.events_of("text_delta"))
+
+
 @pytest.mark.skipif("TOOLRUN_TEST_LITELLM" not in os.environ, reason="set TOOLRUN_TEST_LITELLM to a proxy")
 def test_every_api_works_through_litellm(toolrun, real_server):
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -72,7 +72,7 @@ def test_optional_parameters_stay_optional(toolrun, server, api, native):
     assert native or sent.parameters("weather") == OPTIONAL
     assert sent.parameters("opted_out") == OPTIONAL
     assert json.loads(sent.results[0]) == {"city": "Oslo", "days": 3, "detail": {}}
-    assert "not run" in sent.results[1]
+    assert json.loads(sent.results[1]) == {"city": "Oslo", "days": 3}
 
 
 def test_strict_in_the_file_holds_on_any_endpoint_or_is_explained(toolrun, server, api):

@@ -98,3 +98,27 @@ def test_a_real_model_is_examined(toolrun, real_server):
     found = outcomes(toolrun("doctor", "--json", timeout=300, code=0))
 
     assert [found[name] for name in ("connection", "tool calls", "results", "arguments")] == ["ok"] * 4
+
+
+@pytest.mark.parametrize(
+    "with_tools",
+    [
+        error(400, "gemma:2b does not support tools"),
+        error(400, "Bad request"),
+        "I cannot know the weather.",
+        '<tool_call>{"name": "get_weather", "arguments": {"city": "Lisbon"}}</tool_call>',
+    ],
+)
+def test_an_endpoint_without_tool_support_gets_tool_calls_text(toolrun, server, with_tools):
+    def model(request):
+        if request.results or "<tool_response" in request.user_texts[-1]:
+            return "It is 37 degrees."
+        markup = '<tool_call>{"name": "get_weather", "arguments": {"city": "Lisbon"}}</tool_call>'
+        return with_tools if request.tools else markup
+
+    server.script(then=model)
+
+    run = toolrun("doctor", "--json", code=0)
+
+    assert run.json["profile"]["tool_calls"] == "text"
+    assert outcomes(run)["tool calls"] == outcomes(run)["results"] == "ok"

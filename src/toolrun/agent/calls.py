@@ -16,6 +16,7 @@ from toolrun.tools.executor import CheckedCall, Executor
 from toolrun.tools.toolbox import Refused
 
 _LISTED_TOOLS = 30
+_GARBLED = "it is incomplete, or is not written in the form that a call must have"
 
 Reading = Callable[[JsonObject], Result]  # what `read_result` does in this conversation
 
@@ -72,6 +73,8 @@ class CallChecker:
         adapter, tools = self._client.adapter, self._executor.toolbox.tools
         if call.remote and not self._client.wrote(self._history.messages[-1]):
             raise Refused(Reason.NOT_ALLOWED, "the model that asked for it is no longer the one in use.")
+        if call.garbled and not call.name:
+            raise Refused(Reason.BAD_ARGUMENTS, _GARBLED)
         if not (tool := tools.get(call.name.partition(".")[0]) if call.remote else adapter.find(call.name)):
             names = [spec.name for spec in adapter.specs(self._history.loaded) if not spec.builtin]
             listed = f". The tools are: {', '.join(names[:_LISTED_TOOLS])}." if names else "."
@@ -83,6 +86,8 @@ class CallChecker:
         if self._choice not in (*MODES, tool.name):
             required = adapter.address(tools[self._choice])[1]
             raise Refused(Reason.NOT_ALLOWED, f"only {required} may be called now.")
+        if call.garbled:
+            raise Refused(Reason.BAD_ARGUMENTS, _GARBLED)
         if holds_stub(call.arguments, self._history.call_ids):
             raise Refused(Reason.BAD_ARGUMENTS, "it holds a note about cleared text in place of a value")
         return tool._replace(function=self._read) if tool is adapter.reader else tool

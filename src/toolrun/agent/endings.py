@@ -6,13 +6,14 @@ from toolrun.agent.history import History
 from toolrun.core.errors import ContextOverflow, EndpointError, Incomplete, ToolrunError
 from toolrun.core.messages import Message, Reason, not_run
 from toolrun.core.names import MODES
-from toolrun.model.tool_adapter import ToolAdapter
+from toolrun.core.spelling import option
+from toolrun.model.client import ModelClient
 from toolrun.model.wire.reader import Reply
 
 _MARKUP = r"<tool_call>\s*([{<]|[\w.-]+\s*<)|<function=|\[TOOL_CALLS\]|<\|tool_calls?_"
 
 
-def reply_fault(reply: Reply, adapter: ToolAdapter) -> ToolrunError | None:
+def reply_fault(reply: Reply, client: ModelClient) -> ToolrunError | None:
     """Why nothing in this reply may be run or taken as the answer."""
     match reply.ending:
         case "token_limit":
@@ -27,10 +28,11 @@ def reply_fault(reply: Reply, adapter: ToolAdapter) -> ToolrunError | None:
         return None
     if not (answer := reply.answer.strip()):
         return Incomplete("the model's reply is empty")
-    if _is_unparsed_call(answer, adapter):
+    if _is_unparsed_call(answer, client):
         return EndpointError(
             f"the server did not parse the model's tool call, and sent it as text: {answer[:200]}",
-            "turn on its tool parser: --jinja for llama.cpp, --enable-auto-tool-choice for vLLM",
+            "turn on its tool parser (--jinja for llama.cpp, --enable-auto-tool-choice for vLLM), "
+            f"or use {option('tool_calls', 'text')}",
         )
     return None
 
@@ -57,11 +59,13 @@ def missing_call(reply: Reply, choice: str) -> ToolrunError | None:
     return None
 
 
-def _is_unparsed_call(answer: str, adapter: ToolAdapter) -> bool:
-    """The whole text is a call's markup, or it ends with one that names a tool of this run."""
+def _is_unparsed_call(answer: str, client: ModelClient) -> bool:
+    """The text opens with a call's markup, from which no call to an offered tool could be read."""
+    adapter = client.adapter
     if adapter.toolbox.tools and answer[0] in "<[" and re.match(_MARKUP, answer):
-        return True
-    last = answer.rpartition("<tool_call>")[2] if answer.endswith("</tool_call>") else ""
+        return adapter.forced != "none" or not client.mends
+    # A replay that reads no calls from text ends as the recorded run did.
+    last = answer.rpartition("<tool_call>")[2] if answer.endswith("</tool_call>") and not client.mends else ""
     return any(
         adapter.tool_name("", name) for name in re.findall(r'(?:"name":\s*"|function=)([\w.-]+)', last)
     )

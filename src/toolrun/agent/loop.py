@@ -8,6 +8,7 @@ from toolrun.agent.context.keeper import DEFAULT_WINDOW, ContextKeeper
 from toolrun.agent.context.reading import read_result
 from toolrun.agent.endings import keep_unusable, missing_call, reply_fault
 from toolrun.agent.history import History
+from toolrun.agent.mending import mending
 from toolrun.agent.options import RunOptions
 from toolrun.agent.repeats import Repeats
 from toolrun.agent.scheduler import CallScheduler
@@ -98,8 +99,9 @@ class Loop:
             yield from (Steered(turn, message.text) for message in self._run.inbox.deliver(history.add))
         yield TurnStarted(turn)
         with self._scheduler(turn, choice) as scheduler:
-            reply = yield from scheduler.watch(self.context.ask(turn, choice))
-            if fault := reply_fault(reply, self._client.adapter):
+            asking = mending(self.context.ask(turn, choice), self._client, self._model, turn)
+            reply = yield from scheduler.watch(asking)
+            if fault := reply_fault(reply, self._client):
                 scheduler.stop()
                 keep_unusable(reply, self._history)
             elif fault := self._run.unmeasured_budget():

@@ -27,7 +27,9 @@ def message_from(record: JsonObject) -> Message:
         record.get("text", ""),
         _attachments_from(record),
         record.get("reasoning", ""),
-        tuple(Call(**fields) for fields in record.get("calls", ())),
+        tuple(
+            Call(**fields | {"mended": tuple(fields.get("mended", ()))}) for fields in record.get("calls", ())
+        ),
         opaque=Opaque(**record["opaque"]) if "opaque" in record else None,
         automatic=record.get("automatic", False),
         paused=record.get("paused", False),

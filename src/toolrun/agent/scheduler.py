@@ -210,6 +210,7 @@ class CallScheduler:
                 same = parsed_arguments(running.call.arguments) == parsed_arguments(call.arguments)
                 if not (same and running.call.name == call.name):
                     self._running.pop(call.id).cancel.cancel()
+                running.call = call  # which knows what was mended
         return set(self._running)
 
     def _with_language(self, started: CallStarted) -> CallStarted:

@@ -19,6 +19,7 @@ class Keywords(TypedDict, total=False):
     base_url: str | None
     model: str | None
     api: Literal["chat", "responses", "messages"] | None
+    tool_calls: Literal["native", "text"] | None
     no_stream: bool
     idle_timeout: float | None
     local: Path | None

@@ -15,7 +15,8 @@ from toolrun.runtime.options import Options
 from toolrun.schema.assignments import split_assignments
 
 MODEL = ("base_url", "model", "api")
-ENDPOINT = ("config", "profile", *MODEL, "no_stream", "idle_timeout", "local", "temperature", "max_tokens")
+REQUESTS = ("tool_calls", "no_stream", "idle_timeout", "local", "temperature", "max_tokens")
+ENDPOINT = ("config", "profile", *MODEL, *REQUESTS)
 PROMPT = ("agent", "arg", "system", "system_file", "attach", "output_schema")
 TOOLS = ("tools", "no_tools", "tool_choice", "only", "no_parallel", "bind")
 LIMITS = ("max_turns", "timeout", "max_cost", "token_budget", "context_window", "no_compact")
@@ -78,6 +79,12 @@ _FLAGS: dict[str, Any] = {
     "api": Annotated[
         Literal["chat", "responses", "messages"] | None,
         _endpoint("--api", metavar="API", help="The wire format: chat, responses or messages."),
+    ],
+    "tool_calls": Annotated[
+        Literal["native", "text"] | None,
+        _endpoint(
+            "--tool-calls", metavar="HOW", help="native, or text for an endpoint with no tool support."
+        ),
     ],
     "no_stream": Annotated[bool, _endpoint("--no-stream", help="Ask for each reply in one piece.")],
     "idle_timeout": Annotated[

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from toolrun.cli.frontend import UnattendedFrontend
-from toolrun.cli.options import RECORDING, SANDBOX, CliOptions, takes
+from toolrun.cli.options import RECORDING, REQUESTS, SANDBOX, CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.signals import time_limit
 from toolrun.core import files
@@ -31,17 +31,7 @@ _ASKING = "Prompt tests"
 
 @app.command()
 @takes(
-    (
-        "config",
-        "base_url",
-        "api",
-        "no_stream",
-        "idle_timeout",
-        "local",
-        "temperature",
-        "max_tokens",
-        "system",
-    ),
+    ("config", "base_url", "api", *REQUESTS, "system"),
     ("tools", "only", "bind", "timeout", *SANDBOX, *RECORDING, "json", "quiet", "verbose"),
 )
 def test(

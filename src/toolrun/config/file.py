@@ -182,6 +182,7 @@ _KINDS = {
     "api_key_env": _text(_variable_name),
     "api_key_command": TEXT,
     "native": Kind("a list of features", {}, _native),
+    "tool_calls": _text(lambda word, place: _one_of(("native", "text"), word, place)),
     "prices": Kind("a mapping of prices", {}, _prices),
     "system": TEXT,
     "tools": Kind("a path or a list of paths", {}, _paths),

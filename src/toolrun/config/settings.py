@@ -67,6 +67,7 @@ class Settings(NamedTuple):
     model: str  # empty if none is named
     vendor: Vendor | None
     native: Features
+    tool_calls: str  # "native" or "text"
     extra_body: JsonObject
     prices: dict[str, float] | None
     system: str
@@ -151,6 +152,7 @@ def resolve(layers: Layers) -> Settings:
         model=model,
         vendor=vendor,
         native=frozenset(feature for feature in NATIVE if feature in native),
+        tool_calls=for_this_origin("tool_calls", "native"),
         extra_body=for_this_origin("extra_body", {}),
         # Prices that stand beside a model's name would be wrong for another model.
         prices=priced.values["prices"] if priced and priced.values.get("model", model) == model else None,

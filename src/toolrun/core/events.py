@@ -17,7 +17,7 @@ from time import time as _now
 from typing import Any, Literal
 
 from toolrun.core.errors import Stopped, ToolrunError
-from toolrun.core.messages import Citation, JsonObject, Reason, Status, Usage
+from toolrun.core.messages import Citation, JsonObject, Reason, Slip, Status, Usage
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,6 +146,7 @@ class CallResult(CallEvent):
     detail: str = ""  # of a failure: its cause and the handler's output, for a person
     approved_by: str | None = None
     confined: bool = False
+    mended: tuple[Slip, ...] = ()  # the slips in the model's call that toolrun put right
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -163,6 +164,7 @@ class Retry(Event):
     attempt: int
     wait: float
     reason: str
+    resent: bool = True  # False if the same reply is only told again, as what it turned out to be
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -36,6 +36,7 @@ class Feature(StrEnum):
     # What is done only after a refusal.
     FILLED_REASONING = auto()
     TOOL_LIMIT = auto()
+    TEXT_CALLS = auto()  # or with `tool_calls: text`
 
 
 Features = frozenset[Feature]

@@ -17,6 +17,17 @@ Status = Literal[
     "interrupted",  # stopped or lost while it may have been running
 ]
 
+# What toolrun has put right in a model's call.
+Slip = Literal[
+    "markup",  # the server left it in the text
+    "bare_call",  # the same, with no markup around it, so it might have been meant as an answer
+    "name",
+    "line_break",  # or a tab, unescaped in a string
+    "encoded_twice",
+    "quoted_value",
+    "null",
+]
+
 
 class Reason(StrEnum):
     """Why a call did not succeed."""
@@ -64,6 +75,8 @@ class Call(NamedTuple):
     name: str  # as the user writes it: `crm.find`
     arguments: str  # JSON text, perhaps broken; free text for a custom tool is `{"input": ...}`
     remote: bool = False  # the provider runs it, and only asks for approval
+    mended: tuple[Slip, ...] = ()
+    garbled: bool = False  # `arguments` is markup that could not be read
 
 
 class Result(NamedTuple):

@@ -27,9 +27,25 @@ def _field(name: str) -> str:
 
 _OWN_LIMITS = r"\b(64,?000|16,?384)\b"
 _TOKEN_LIMIT = f"max(imum)?[ _](output[ _]|new[ _])?tokens|{_OWN_LIMITS}"
+_TOOLS = r"(tools|tool[ -](use|call(s|ing))|function[ -]call(s|ing))"
+# A refusal of tools as such, and not of one tool, one kind of tool or one way to use them.
+_NO_TOOLS = (
+    rf"(not|n't) support {_TOOLS}\W*($|[.,(]|in streaming)|no endpoints found that support tool use"
+    rf"|(^|[.:'\"`])\s*{_TOOLS}['\"`]? (param(eter)? )?"
+    r"(is|are) (currently )?(not (supported|enabled|available)|unsupported)"
+    r"|(unsupported|unknown|unrecognized|unexpected) [a-z ]*(parameter|argument|field|supplied)s?"
+    r"\W+tools(?![\w.\[])"
+    r"|(^|[ .])tools: extra (inputs|fields)|requires --(jinja|enable-auto-tool-choice|tool-call-parser)"
+)
 
 # Where two rows can match one complaint, the milder change comes first.
 ADAPTATIONS = (
+    Adaptation(
+        Feature.TEXT_CALLS,
+        _NO_TOOLS,
+        "describes the tools in the system prompt, and reads calls from the text",
+        reversible=True,
+    ),
     Adaptation(
         Feature.TOOL_LIMIT,
         r"\b(tools|functions)\b(?![.\[]\d).{0,60}(too long|maximum|at most|limit|exceed)"
@@ -169,7 +185,9 @@ def _matching(failure: Failure, complaint: str) -> Iterator[Adaptation]:
         is_quoted = re.search(_OWN_LIMITS, complaint)
         return (row for row in ADAPTATIONS if is_quoted and row.complaint == _TOKEN_LIMIT)
     # llama.cpp refuses an image with a 500, and OpenRouter a feature with a 404.
-    odd_status = failure.status in (404, 500) and re.search("image input|'tool_choice' value", complaint)
+    odd_status = failure.status in (404, 500) and re.search(
+        "image input|'tool_choice' value|support tool use|requires --jinja", complaint
+    )
     if failure.status not in (400, 422) and not odd_status:
         return iter(())
     return (row for row in ADAPTATIONS if re.search(row.complaint, complaint, re.IGNORECASE))

@@ -14,6 +14,7 @@ from toolrun.model.model import Model
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.reply import bad_sample, read_reply
 from toolrun.model.request import RequestBody
+from toolrun.model.text_calls.reading import TextReading
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Course, Inputs, Request
 from toolrun.model.transport.failures import MAX_WAIT, Failure
@@ -65,6 +66,11 @@ class ModelClient:
     def adapter(self) -> ToolAdapter:
         return self._body.adapter
 
+    @property
+    def mends(self) -> bool:
+        """Whether a reply's slips are put right. A replay does as the recorded run did."""
+        return not self._model.replay or self._model.replay.mends
+
     def ask(self, turn: int, choice: str, course: Course) -> Generator[Event, None, Reply]:
         """Stream one reply. It is whole when this returns, and not yet in the conversation."""
         self._run.check_budget()
@@ -102,14 +108,19 @@ class ModelClient:
         attempts.body, attempts.reply_began = self._build(attempts.choice), False
         ids = CallIds(self._history.call_ids, len(self._history.messages))
         alternatives = self._settings.extra_body.get("n") not in (None, 1)
-        reader = self._model.wire.reader(
-            Context(attempts.turn, self._body.source, ids, self.adapter.tool_name, alternatives)
-        )
+        context = Context(attempts.turn, self._body.source, ids, self.adapter.tool_name, alternatives)
+        reader = self._model.wire.reader(context)
         request = Request(attempts.body, self._inputs, self._run.cancel, attempts.course)
         with self._model.transport.send(request) as response:
             self._model.published.load_meanwhile()
             attempts.reply_began = response.status < 300
-            return (yield from read_reply(response, reader))
+            events = read_reply(response, reader)
+            if self.mends:
+                trusts_bare = self._settings.tool_calls == "text"
+                events = TextReading(context, self.adapter, self._output_schema, trusts_bare).of(
+                    events, reader
+                )
+            return (yield from events)
 
     def _discard_if_bad(self, reply: Reply, attempts: _Attempts) -> None:
         """Raises Failure for a bad sample while there are retries left. It has been paid for."""
@@ -147,6 +158,8 @@ class ModelClient:
             yield Notice(attempts.turn, self._mask(f"the request {failure.what}\n  so toolrun now {remedy}"))
             return True
         for adaptation in adaptations.candidates(failure):
+            if adaptation.feature is Feature.TEXT_CALLS and self.adapter.in_text:
+                continue
             if adaptation.feature not in attempts.switched and model.may_switch(adaptation):
                 other = ToolAdapter(self._toolbox, model.wire, features ^ {adaptation.feature}, self._choice)
                 if self._body_for(other).build(attempts.choice, self._parallel) != attempts.body:
@@ -160,7 +173,7 @@ class ModelClient:
     def _build(self, choice: str) -> bytes:
         if self.adapter.features != self._model.features:
             self._body = self._body_for(self._model.adapter(self._toolbox, self._choice))
-        if choice != "auto" and Feature.TOOL_CHOICE not in self.adapter.features and not self._instructed:
+        if choice != "auto" and Feature.TOOL_CHOICE not in self.adapter.usable and not self._instructed:
             # It stays in the conversation, because signed reasoning is bound to all that came before it.
             self._history.add(Message("user", self._instruction(choice), automatic=True))
             self._instructed = True

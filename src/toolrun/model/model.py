@@ -33,7 +33,7 @@ class Model:
         self.wire = load_wire(settings.api)
         self.features = features_of(settings)
         self.published, self.capacity = CatalogEntry(settings), Capacity()
-        self.truncation_reported = False
+        self.truncation_reported = self.unparsed_reported = False
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None
         self._omissions: WeakKeyDictionary[HistoryView, Omissions] = WeakKeyDictionary()
@@ -96,5 +96,6 @@ def features_of(settings: Settings) -> Features:
     features = (settings.native & wire.native).union(
         COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
     )
+    features |= {Feature.TEXT_CALLS} if settings.tool_calls == "text" else set()
     # Each type of `thinking` takes other fields, so the user's own is not added to.
     return features - {Feature.VISIBLE_THINKING} if "thinking" in settings.extra_body else features

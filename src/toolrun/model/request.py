@@ -17,8 +17,9 @@ from toolrun.model.capacity import Size
 from toolrun.model.history_view import HistoryView
 from toolrun.model.omissions import Omissions
 from toolrun.model.output_schema import OutputSchema
+from toolrun.model.text_calls import writing
 from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.model.wire.request import Parameters, SentCall, Wire
+from toolrun.model.wire.request import Parameters, SentCall, ToolSpec, Wire
 
 # Some chat templates refuse a user message that comes straight after a result.
 _BRIDGE = "(I was interrupted here.)"
@@ -44,6 +45,7 @@ class RequestBody:
         self.settings, self._output_schema = settings, output_schema
         self._wire: Wire = adapter.wire
         self._tools_json = b""
+        self._described: list[ToolSpec] = []  # the tools that go into the system prompt
         self._tools_loaded = -1
         self._encoded = bytearray()  # the history's items, each after a comma
         self._revision = history.revision
@@ -55,14 +57,18 @@ class RequestBody:
         """The size of the next request."""
         self._catch_up()
         instruction = self._output_schema.instruction if self._output_schema else ""
+        instruction += self._tools_in_words(parallel=True)
         rest = len(_encode(self.settings.system + instruction)) + len(self._tools_json) + _OTHER_FIELDS
         return self._files._replace(text=self._files.text + len(self._encoded) + rest)
 
     def build(self, choice: str, parallel: bool) -> bytes:
         self._catch_up()
         system, schema = self.settings.system, None
+        if self._described:
+            system = f"{system}\n\n{self._tools_in_words(parallel)}".lstrip()
         if self._output_schema:
-            schema = self._output_schema.native_form(self._wire, self.adapter.features, bool(self.tools))
+            has_tools = bool(self.tools or self._described)
+            schema = self._output_schema.native_form(self._wire, self.adapter.usable, has_tools)
             system = f"{system}\n\n{self._output_schema.instruction}".lstrip()
         fields = self._wire.parameters(self._parameters(system, schema), self.adapter.features)
         if self.tools:
@@ -76,6 +82,9 @@ class RequestBody:
     def is_own(self, message: Message) -> bool:
         """Whether this very model, at this endpoint, wrote the reply."""
         return bool(message.opaque and message.opaque.source == self.source)
+
+    def _tools_in_words(self, parallel: bool) -> str:
+        return writing.instructions(self._described, parallel) if self._described else ""
 
     def _parameters(self, system: str, output_schema: JsonObject | None) -> Parameters:
         settings, first = self.settings, self._history.messages[0]
@@ -103,7 +112,11 @@ class RequestBody:
         if self._tools_loaded != len(self._history.loaded):
             self._tools_loaded = len(self._history.loaded)
             specs = self.adapter.specs(self._history.loaded)
-            self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.features)
+            if self.adapter.in_text:  # only the provider can run its own tools, so those are still sent
+                may_call = self.adapter.forced != "none"
+                self._described = [spec for spec in specs if may_call and not spec.builtin]
+                specs = [spec for spec in specs if spec.builtin]
+            self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.usable)
             self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
 
     def _forget_history(self) -> None:
@@ -144,6 +157,9 @@ class RequestBody:
         if not (message.text or self._calls or self._opaque):
             return []
         features = self._omissions.features_for(message, self.adapter.features)
+        if self._calls_go_as_text():
+            text = writing.reply_text(message.text, list(self._calls.values()))
+            return self._wire.assistant(text, (), None, features)
         return self._wire.assistant(message.text, list(self._calls.values()), self._opaque, features)
 
     def _results(self, message: Message) -> list[JsonObject]:
@@ -152,7 +168,14 @@ class RequestBody:
             for result in message.results
             if result.call_id in self._calls
         ]
+        if self._calls_go_as_text():
+            files = [file for _, result in answered for file in result.attachments]
+            return self._wire.user(writing.results_text(answered), files)
         return self._wire.results(answered) if answered else []
+
+    def _calls_go_as_text(self) -> bool:
+        calls = self._calls.values()
+        return self.adapter.in_text and bool(calls) and not any(call.remote for call in calls)
 
     def _sendable(self, result: Result) -> Result:
         if result.attachments and Feature.RESULT_FILES not in self.adapter.features:

@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from toolrun.core.errors import UsageError
-from toolrun.core.features import Feature, Features
+from toolrun.core.features import NATIVE, Feature, Features
 from toolrun.core.json_text import encoded_length
+from toolrun.core.meant_names import fitting_names
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import MODES, flat_name
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Namespace, Tool
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _LISTED_NAMESPACES = 20
 # For an endpoint that limits the number of tools. The difference is room for a search and its finds.
 _MOST_TOOLS, _MOST_UP_FRONT = 128, 100
+_NEED_TOOLS = {*NATIVE, Feature.STRICT_FLAG, Feature.TOOL_CHOICE, Feature.OUTPUT_SCHEMA_WITH_TOOLS}
 EXAMPLES_HEADING = "Examples of its input:"
 _SEARCH_PARAMETERS = {
     "type": "object",
@@ -37,6 +39,8 @@ class ToolAdapter:
 
     def __init__(self, toolbox: Toolbox, wire: Wire, features: Features, choice: str = "auto") -> None:
         self.toolbox, self.features, self.wire = toolbox, features, wire
+        self.in_text = Feature.TEXT_CALLS in features  # tools, calls and results travel as text
+        self.usable = features = features - _NEED_TOOLS if self.in_text else features
         self.over_strict_budget: set[str] = set()
         self._specs: dict[str, ToolSpec] = {}
         self.forced = choice
@@ -70,7 +74,7 @@ class ToolAdapter:
         """The tool list. Those that were loaded on the way come last, in that order."""
         tools = [tool for tool in self._listed if tool.name not in self._unlisted]
         found = [self._on_demand[name] for name in loaded if name in self._on_demand]
-        if Feature.TOOL_LIMIT in self.features:  # the latest, and in any case the reader
+        if Feature.TOOL_LIMIT in self.usable:  # the latest, and in any case the reader
             found = sorted(found, key=lambda tool: tool is self.reader)[len(tools) + 1 - _MOST_TOOLS :]
         return [self.spec(tool) for tool in (*tools, self.search_tool, *found) if tool]
 
@@ -79,14 +83,14 @@ class ToolAdapter:
         if self._restricts:
             tools = [tool for tool in self._listed if tool.name in self.toolbox.allowed]
             allowed = [self.spec(tool) for tool in (*tools, *[self.reader] * (self.reader.name in loaded))]
-        if Feature.TOOL_CHOICE not in self.features:
+        if Feature.TOOL_CHOICE not in self.usable:
             choice = "auto"
         tool = None if choice in MODES else self.spec(self.toolbox.tools[choice])
         return Choice(
             "required" if tool else choice,
             tool,
             allowed,
-            parallel or Feature.PARALLEL_SWITCH not in self.features,
+            parallel or Feature.PARALLEL_SWITCH not in self.usable,
         )
 
     def find(self, name: str) -> Tool | None:
@@ -100,6 +104,14 @@ class ToolAdapter:
             return f"{namespace}.{name}"
         return name if name in self._callable else self._by_flat_name.get(name)
 
+    def meant(self, name: str) -> Tool | None:
+        """The one offered tool that fits a name as a model wrote it. A strict tool's has to be exact."""
+        exact = self.tool_name("", name)
+        names = [exact] if exact else fitting_names(name, self._callable)
+        offered = [each for each in names if each in self.toolbox.allowed or each not in self.toolbox.tools]
+        tool = self._callable[offered[0]] if len(offered) == 1 else None
+        return tool if tool and (exact or not tool.strict) else None
+
     def address(self, tool: Tool) -> tuple[str | None, str]:
         """The namespace and the name on the wire."""
         if tool.namespace and self._namespaced(tool):
@@ -107,7 +119,7 @@ class ToolAdapter:
         return None, flat_name(tool.name)
 
     def is_custom(self, tool: Tool) -> bool:
-        return tool.kind == "custom" and Feature.CUSTOM_TOOLS in self.features
+        return tool.kind == "custom" and Feature.CUSTOM_TOOLS in self.usable
 
     def awaits_search(self, name: str) -> bool:
         return name in self._unlisted
@@ -142,10 +154,10 @@ class ToolAdapter:
             name,
             self._description(tool),
             FREE_TEXT_PARAMETERS,
-            deferred=self._deferred(tool) and Feature.TOOL_SEARCH in self.features,
+            deferred=self._deferred(tool) and Feature.TOOL_SEARCH in self.usable,
             namespace=tool.namespace.instructed() if namespace and tool.namespace else None,
         )
-        if Feature.INPUT_EXAMPLES in self.features:
+        if Feature.INPUT_EXAMPLES in self.usable:
             spec = spec._replace(examples=self._examples(tool))
         if self.is_custom(tool):
             return spec._replace(custom=True, grammar=tool.grammar)
@@ -153,7 +165,7 @@ class ToolAdapter:
         if strict_schema := self._strict(tool, schema):
             return spec._replace(parameters=strict_schema, strict=True)
         plain = (
-            schema if Feature.ALL_KEYWORDS in self.features else without_keywords(schema, UNPORTABLE_KEYWORDS)
+            schema if Feature.ALL_KEYWORDS in self.usable else without_keywords(schema, UNPORTABLE_KEYWORDS)
         )
         return spec._replace(parameters=plain)
 
@@ -167,7 +179,7 @@ class ToolAdapter:
         if tool.grammar and not self.is_custom(tool):
             kind = "Lark grammar" if tool.grammar.syntax == "lark" else "regular expression"
             parts.append(f"`input` must match this {kind}:\n{tool.grammar.definition}")
-        if tool.examples and Feature.INPUT_EXAMPLES not in self.features:
+        if tool.examples and Feature.INPUT_EXAMPLES not in self.usable:
             lines = [json.dumps(example, ensure_ascii=False) for example in self._examples(tool)]
             parts.append("\n".join([EXAMPLES_HEADING, *lines]))
         return "\n\n".join(part.strip() for part in parts if part) if len(parts) > 1 else tool.description
@@ -187,8 +199,8 @@ class ToolAdapter:
         return next((tool for tool in self._listed if tool.namespace == namespace), None)
 
     def _strict(self, tool: Tool, schema: JsonObject) -> JsonObject | None:
-        wanted = Feature.STRICT in self.features if tool.strict is None else tool.strict
-        if not (wanted and {Feature.STRICT_FLAG, Feature.ALL_KEYWORDS} <= self.features):
+        wanted = Feature.STRICT in self.usable if tool.strict is None else tool.strict
+        if not (wanted and {Feature.STRICT_FLAG, Feature.ALL_KEYWORDS} <= self.usable):
             return None
         from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
@@ -210,7 +222,7 @@ class ToolAdapter:
         return rewritten
 
     def _namespaced(self, tool: Tool) -> bool:
-        return bool(tool.namespace) and Feature.NAMESPACES in self.features
+        return bool(tool.namespace) and Feature.NAMESPACES in self.usable
 
     def _deferred(self, tool: Tool) -> bool:
         return tool.defer_loading and tool.name != self.forced

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 _RECORDED = (
     "api",
     "model",
+    "tool_calls",
     "system",
     "extra_body",
     "stream",

@@ -16,6 +16,7 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
         "base_url": options.base_url,
         "model": options.model,
         "api": options.api,
+        "tool_calls": options.tool_calls,
         "local": options.local,
         "stream": False if options.no_stream else None,
         "idle_timeout": options.idle_timeout,

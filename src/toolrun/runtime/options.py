@@ -18,6 +18,7 @@ class Options:
     base_url: str | None = None
     model: str | None = None
     api: Literal["chat", "responses", "messages"] | None = None
+    tool_calls: Literal["native", "text"] | None = None
     no_stream: bool = False
     idle_timeout: float | None = None
     local: str | None = None

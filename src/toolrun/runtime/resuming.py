@@ -14,7 +14,7 @@ from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import tool_paths
 
-_ENDPOINT = {"profile", "base_url", "api", "model", "local"}
+_ENDPOINT = {"profile", "base_url", "api", "model", "local", "tool_calls"}
 
 
 def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> JsonObject:
@@ -29,6 +29,7 @@ def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> Json
         "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
         "api": settings.api,
         "model": settings.model,
+        "tool_calls": "text" if settings.tool_calls == "text" else None,
         "agent": agent and agent.name,
         "arg": layers.get("arg"),
         "system": settings.system if runner.options.system is None else None,

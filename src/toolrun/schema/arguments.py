@@ -36,18 +36,23 @@ class BrokenSchema(BadArguments):
 
 def parse_arguments(text: str) -> JsonObject:
     """One JSON object, with nothing guessed or mended. Blank text means no arguments."""
+    if not isinstance(value := parse_value(text, if_blank=b"{}"), dict):
+        raise BadArguments([f"the arguments must be a JSON object, but were {show(value)}"])
+    return value
+
+
+def parse_value(text: str, if_blank: bytes = b"") -> Any:
+    """Any JSON value that is within the limits. Raises BadArguments."""
     data = text.encode(errors="surrogatepass")
     if len(data) > MAX_INPUT_BYTES:
         raise BadArguments([f"the arguments are over the limit of {MAX_INPUT_BYTES // MB} MB"])
     try:
-        value = jiter.from_json(data.strip() or b"{}", allow_inf_nan=False, catch_duplicate_keys=True)
+        value = jiter.from_json(data.strip() or if_blank, allow_inf_nan=False, catch_duplicate_keys=True)
     except ValueError as error:
         reason = str(error)[:200]
         problem = _TOO_DEEP if "recursion limit" in reason else f"the arguments are not valid JSON: {reason}"
         raise BadArguments([problem]) from None
-    if not isinstance(value, dict):
-        raise BadArguments([f"the arguments must be a JSON object, but were {show(value)}"])
-    _check_limits(value, 1)
+    _check_limits([value], 0)
     return value
 
 
@@ -65,7 +70,7 @@ def _check_limits(container: JsonObject | list[Any], depth: int) -> None:
 def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
     """What is wrong with a value. If `closed`, an object that only lists `properties` takes no others."""
     try:
-        with _checking(schema, value):
+        with checking(schema, value):
             validator = Validator(schema)
             _require_fit(
                 validator, value, Fitter(validator).fit(value).unknown if closed else [], "the value"
@@ -77,7 +82,7 @@ def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
 
 def without_strict_nulls(schema: JsonObject, value: Any) -> Any:
     """The value without the nulls that stand for absent properties in the strict rewrite."""
-    with suppress(BadArguments), _checking(schema, value):
+    with suppress(BadArguments), checking(schema, value):
         return Fitter(Validator(schema), drop_nulls=True).fit(value).value
     return value  # `check` will say why
 
@@ -97,7 +102,7 @@ class ArgumentChecker:
 
         `strict_nulls` says that the model saw the strict rewrite, in which null stands for an absent value.
         """
-        with _checking(self._schema, arguments):
+        with checking(self._schema, arguments):
             validator = self._validator
             given, unknown = Fitter(validator, drop_nulls=strict_nulls).fit(arguments)
             _require_fit(validator, given, unknown, "the arguments")
@@ -120,7 +125,7 @@ def _require_fit(validator: Validator, value: Any, unknown: list[Unknown], whole
 
 
 @contextmanager
-def _checking(schema: JsonObject, value: Any) -> Iterator[None]:
+def checking(schema: JsonObject, value: Any) -> Iterator[None]:
     """One check, which ends in time and raises nothing but BadArguments."""
     try:
         with limited((schema, value)), one_check():

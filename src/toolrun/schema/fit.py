@@ -12,7 +12,7 @@ from toolrun.schema.walk import Where, resolve, type_of, types_of
 # All the schemas that hold for one value, once a branch of each union has been chosen.
 Reading = list[JsonObject]
 
-_MAX_READINGS = 256  # unions multiply
+MAX_READINGS = 256  # unions multiply
 _ON_OTHER_NAMES = ("additionalProperties", "unevaluatedProperties", "patternProperties", "propertyNames")
 
 
@@ -43,7 +43,7 @@ class Fitter:
         tick()
         if not nodes or not isinstance(value, dict | list | float):
             return Fitted(value, [])
-        readings = list(islice(self._readings(nodes, value, []), _MAX_READINGS))
+        readings = list(islice(self._readings(nodes, value, []), MAX_READINGS))
         if len(readings) == 1:
             return self._apply(readings[0], value)
         attempts = []
@@ -116,7 +116,7 @@ class Fitter:
             unknown = [Unknown((name,), names) for name in value if name not in known]
         result = {}
         for name, item in value.items():
-            nodes = _for_property(reading, name)
+            nodes = for_property(reading, name)
             if not (self._drop_nulls and item is None and name in listed and not self._accepts(nodes, None)):
                 result[name] = self._part(nodes, name, item, unknown)
         if self._defaults:
@@ -136,7 +136,7 @@ class Fitter:
         return any(node.get("properties") or (node is root and "properties" in node) for node in reading)
 
     def _with_defaults(self, reading: Reading, value: JsonObject, absent: list[str]) -> JsonObject:
-        defaults = {name: each for name in absent for each in self._default(_for_property(reading, name))}
+        defaults = {name: each for name in absent for each in self._default(for_property(reading, name))}
         if not defaults or self._accepts(reading, value | defaults):
             return value | defaults
         for name, default in defaults.items():
@@ -158,7 +158,7 @@ class Fitter:
         return []
 
 
-def _for_property(reading: Reading, name: str) -> list[Any]:
+def for_property(reading: Reading, name: str) -> list[Any]:
     return [
         schema
         for node in reading

@@ -35,6 +35,8 @@ class CheckedCall(NamedTuple):
 
     @property
     def needs_approval(self) -> bool:
+        if "bare_call" in self.call.mended and self.handler and not self.read_only:
+            return True
         return self.call.remote or bool(self.handler and self.handler.confirm)
 
     @property
@@ -240,4 +242,5 @@ def result_event(turn: int, call: Call, result: Result, arguments: JsonObject | 
         "\n".join(filter(None, [result.cause, result.output])) if result.reason else "",
         result.approved_by,
         result.confined,
+        call.mended,
     )

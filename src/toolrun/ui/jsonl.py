@@ -59,7 +59,8 @@ def _described(event: Event) -> tuple[str, JsonObject]:
             citations = [{"title": each.title, "url": each.url} for each in event.citations]
             return "turn_finished", {"usage": usage_fields(event.usage), "citations": citations}
         case events.Retry():
-            return "retry", {"attempt": event.attempt, "wait": event.wait, "reason": event.reason}
+            fields = {"attempt": event.attempt, "wait": event.wait, "reason": event.reason}
+            return "retry", fields | ({} if event.resent else {"resent": False})
         case events.ContextShrunk():
             sizes = {"before": event.before, "after": event.after, "window": event.window}
             return "context_shrunk", {"step": event.step, **sizes}
@@ -82,5 +83,6 @@ def _call(call: CallResult) -> JsonObject:
         "withheld": call.withheld,
         "approved_by": call.approved_by,
         "confined": call.confined,
+        "mended": call.mended,
         "is_error": call.status != "ok",
     }

@@ -32,7 +32,7 @@ class PlainView(View):
                 self._announce(event.id, event.name, self._ready.pop(event.id, None))
             case events.CallResult():
                 self._report(event)
-            case events.TurnStarted():
+            case events.TurnStarted() | events.Retry(resent=False):
                 self._forget_turn()
             case events.Retry():
                 self._forget_turn()

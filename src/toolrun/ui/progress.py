@@ -37,7 +37,7 @@ class Meter(View):
     def __call__(self, event: Event) -> None:
         if isinstance(event, Notice):
             super().__call__(event)
-        elif isinstance(event, Retry) and not self._quiet:
+        elif isinstance(event, Retry) and event.resent and not self._quiet:
             self.log(retrying(event))
 
     def advance(self, passed: bool, usage: Usage) -> None:

@@ -70,6 +70,9 @@ class Transcript:
             case events.TurnFinished():
                 self.settle(everything=True)
                 self._print([row for cited in event.citations for row in _note(summary.source(cited))])
+            case events.Retry(resent=False):
+                self._print(_note(f"({event.reason}, so it is shown again)") if self._spilled else [])
+                self._start_reply()
             case events.Retry():
                 self._retry(event)
             case events.ContextShrunk():

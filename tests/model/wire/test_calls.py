@@ -101,7 +101,7 @@ def test_broken_arguments_are_never_repaired_and_are_replayed_as_an_object(toolr
 
 
 def test_a_call_with_an_impossible_name_is_refused_and_replayed_with_a_legal_one(toolrun, server, api, notes):
-    names = ["", "no such tool!", "x" * 300, "note<|channel|>commentary", "笔记"]
+    names = ["", "no such tool!", "x" * 300, "nothing<|channel|>commentary", "笔记"]
     server.script([Call(name, A) for name in names], "Done")
 
     toolrun("once", "go", code=0)
@@ -115,18 +115,18 @@ def test_a_call_with_an_impossible_name_is_refused_and_replayed_with_a_legal_one
 @pytest.mark.parametrize(
     "markup",
     [
-        '<tool_call>{"name":"note","arguments":{"text":"a"}}</tool_call>',
-        "\n<tool_call>\n<function=note>\n<parameter=text>a</parameter>\n</function>\n</tool_call>\n",
-        '[TOOL_CALLS][{"name":"note","arguments":{"text":"a"}}]',
+        '<tool_call>{"name":"nothing","arguments":{"text":"a"}}</tool_call>',
+        '[TOOL_CALLS][{"name":"note","arguments":{"text":"a"}}] and now I wait.',
     ],
 )
-def test_a_call_left_in_the_text_runs_nothing_and_is_no_answer(toolrun, server, notes, markup):
+def test_markup_that_opens_a_reply_and_is_no_call_runs_nothing_and_is_no_answer(
+    toolrun, server, notes, markup
+):
     server.script(markup)
 
-    run = toolrun("once", "go")
+    run = toolrun("once", "go", code=3)
 
     assert (run.stdout, notes()) == ("", [])
-    assert run.code in (3, 4)
     assert "did not parse" in run.stderr
 
 

@@ -42,6 +42,7 @@ class Replay:
         self._path, self._secrets, self._warn = path, secrets, warn
         self.pace: Callable[[float], None] | None = None  # gets each chunk's recorded delay, and may wait
         self._version = header["version"]
+        self.mends = self._version > 1  # the release that wrote version 1 took each call as it came
         self._ahead: defaultdict[str, deque[Exchange]] = defaultdict(deque)  # by thread
         for exchange in file.exchanges(path, self._version, secrets.mask):
             self._ahead[exchange.course.thread].append(exchange)

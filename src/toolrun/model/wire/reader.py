@@ -137,6 +137,10 @@ class Reader:
         """What the next request has to carry of this reply, beyond its text and its calls."""
         raise NotImplementedError
 
+    def opaque_beside_text(self) -> Any:
+        """As much of `opaque` as still holds once calls have been taken out of the text."""
+        return None
+
     def finish(self) -> Reply:
         assert self.ending
         self._add_split(*self._tags.flush())

@@ -8,7 +8,6 @@ from contextlib import suppress
 from toolrun.config.settings import Credentials, Settings
 from toolrun.core import urls
 from toolrun.core.errors import UsageError, did_you_mean
-from toolrun.core.features import Features
 from toolrun.core.messages import JsonObject
 from toolrun.core.words import count
 from toolrun.model.model import Model
@@ -105,14 +104,14 @@ class Examination:
     def _probes(self, settings: Settings, credentials: Credentials) -> Iterator[Check]:
         connected = self._connector.connect(self._layers)
 
-        def connect(native: Features) -> Model:
+        def connect(probed: Settings) -> Model:
             return Model(
-                settings._replace(native=native, retries=min(settings.retries, 1)),
+                probed._replace(retries=min(settings.retries, 1)),
                 connected.transport,
                 credentials.hint,
             )
 
-        prober, works = Prober(connect, self._secrets, settings.native), True
+        prober, works = Prober(connect, self._secrets, settings), True
         for check in prober.checks():
             works = works and check.outcome != "fault"
             yield check
@@ -128,4 +127,5 @@ class Examination:
                 **endpoint,
                 **key,
                 "native": sorted(map(str, prober.native & connected.wire.native)),
+                **({"tool_calls": "text"} if prober.needs_text else {}),
             }

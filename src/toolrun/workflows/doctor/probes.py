@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from toolrun.agent.options import RunOptions
-from toolrun.core.features import Feature, Features
+from toolrun.config.settings import Settings
+from toolrun.core.errors import BadRequest
+from toolrun.core.features import Feature
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
@@ -31,16 +33,24 @@ class Check(NamedTuple):
 
 
 class Prober:
-    """The sender of the probes. `connect` gives a fresh model with the given `native` entries."""
+    """The sender of the probes. `connect` gives a fresh model with the given settings."""
 
-    def __init__(self, connect: Callable[[Features], Model], secrets: Secrets, native: Features) -> None:
-        self.native = native  # as far as the probes bear it out
+    def __init__(self, connect: Callable[[Settings], Model], secrets: Secrets, settings: Settings) -> None:
+        self.native = settings.native  # as far as the probes bear it out
         self._connect, self._secrets = connect, secrets
-        self._model = connect(native)
+        self._model = connect(settings)
+
+    @property
+    def needs_text(self) -> bool:
+        """Whether the profile should have `tool_calls: text`."""
+        return Feature.TEXT_CALLS in self._model.features
 
     def checks(self) -> Iterator[Check]:
         first = self._ask(_QUESTION, RunOptions(max_turns=3), to_the_end=True)
         yield from (Check("request", "note", notice) for notice in first.notices)
+        if not self.needs_text and (in_text := self._better_in_text(first)):
+            first = in_text
+            yield Check("request", "note", "calls work when the tools are described in the system prompt")
         yield (calling := self._calling(first))
         if calling.outcome == "fault":
             return
@@ -55,7 +65,21 @@ class Prober:
             yield Check("arguments", "ok" if streams else "note", detail)
         yield self._parallel()
         yield self._forced_choice()
-        yield self._strict()
+        if not self.needs_text:
+            yield self._strict()
+
+    def _better_in_text(self, first: DryRun) -> DryRun | None:
+        """The first probe again with `tool_calls: text`, if the server made no call and that gets one."""
+        is_parsed = any(not {"markup", "bare_call"} & set(call.mended) for call in first.calls)
+        # Only a 400 can be a refusal of tools in words that toolrun does not know.
+        if is_parsed or (first.unreachable and not isinstance(first.failure, BadRequest) and not first.text):
+            return None
+        model = self._connect(self._model.settings._replace(tool_calls="text"))
+        again = self._ask(_QUESTION, RunOptions(max_turns=3), model, to_the_end=True)
+        if not any(call.status == "ok" for call in again.calls):
+            return None
+        self._model = model
+        return again
 
     def _ask(
         self, prompt: str, options: RunOptions, model: Model | None = None, to_the_end: bool = False
@@ -97,6 +121,8 @@ class Prober:
 
     def _forced_choice(self) -> Check:
         forced = self._ask("Say hello.", RunOptions(choice=_WEATHER.name))
+        if self.needs_text:
+            return Check("forced choice", "note", "toolrun words it as an instruction")
         if Feature.TOOL_CHOICE not in self._model.features:
             return Check("forced choice", "note", "refused, so toolrun words it as an instruction")
         if forced.calls:
@@ -107,7 +133,7 @@ class Prober:
         )
 
     def _strict(self) -> Check:
-        model = self._connect(self.native | {Feature.STRICT})
+        model = self._connect(self._model.settings._replace(native=self.native | {Feature.STRICT}))
         strict = self._ask(_QUESTION, RunOptions(), model)
         if Feature.STRICT in model.features and not strict.failure:
             self.native |= {Feature.STRICT}

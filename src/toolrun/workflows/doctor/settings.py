@@ -11,6 +11,7 @@ from toolrun.runtime.toolset import tool_paths
 
 _PLAIN_SETTINGS = (
     "local",
+    "tool_calls",
     "stream",
     "idle_timeout",
     "retries",

@@ -77,6 +77,9 @@ class ChatReader(Reader):
         }
         return {name: value for name, value in kept.items() if value}
 
+    def opaque_beside_text(self) -> Any:
+        return {name: value for name, value in self.opaque().items() if name != "content"}
+
     def _end(self, reason: Any) -> None:
         if self._refusal:
             self.ending, self.detail = "refused", join(self._refusal)
