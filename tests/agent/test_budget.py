@@ -102,3 +102,13 @@ def test_polling_that_shows_progress_is_no_loop(toolrun, server):
     toolrun("once", "go", code=0)
 
     assert "running" not in "".join(server.last.results)
+
+
+@pytest.mark.parametrize("flags", [["--token-budget", "100"], ["-m", "gpt-4o", "--max-cost", "1"]])
+def test_counts_of_zero_cannot_keep_a_budget(toolrun, server, flags):
+    toolrun.tool("note", "echo x >> noted")
+    server.script(then=Reply(calls=[call("note")], usage=Tokens(0, 0)))
+
+    run = toolrun("once", *flags, "go", code=2)
+
+    assert ("cannot be kept" in run.stderr, toolrun.read("noted")) == (True, None)

@@ -229,14 +229,12 @@ def test_agents_nest_eight_deep(toolrun, server):
 def test_an_agent_may_use_another_profile(toolrun, server, tls_server):
     toolrun.config(profiles={"far": {"base_url": tls_server.url, "model": "big"}})
     add_agent(toolrun, "expert", profile="far")
-    add_agent(toolrun, "lost", profile="nowhere")
-    server.script([ask("expert"), ask("lost")], "Done")
+    server.script(ask("expert"), "Done")
     tls_server.script("Advice")
 
     toolrun("once", "go", env={"SSL_CERT_FILE": tls_server.ca_file}, code=0)
 
     assert (server.last.results[0], tls_server.last.json["model"]) == ("Advice", "big")
-    assert 'there is no profile "nowhere"' in server.last.results[1]
 
 
 def test_call_runs_one_by_hand(toolrun, server):
@@ -244,3 +242,44 @@ def test_call_runs_one_by_hand(toolrun, server):
     server.script('["a line"]')
 
     assert json.loads(toolrun("call", "poet", "prompt=rain", code=0).stdout) == ["a line"]
+
+
+@pytest.mark.parametrize(
+    "first", [call("helper", prompt="x"), script("await post()")], ids=["agent", "script"]
+)
+def test_a_held_nested_call_ends_the_run_while_another_call_waits_its_turn(toolrun, server, first):
+    toolrun.tool("post", "echo x >> posted", confirm=True)
+    toolrun.tool("note", "echo x >> noted")
+    add_agent(toolrun, "helper", tools=["post"])
+    add_code(toolrun, "post")
+    server.script(then=cast(top=[[first, call("note")]], helper=[call("post")]))
+
+    toolrun("once", "go", code=5)
+
+    assert (toolrun.read("posted"), toolrun.read("noted")) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"), [({"profile": "cheap"}, 'no profile "cheap"'), ({"max_cost": 1}, "cannot be kept")]
+)
+def test_a_fault_in_a_called_agents_setup_is_the_users_and_not_the_models(toolrun, server, keys, words):
+    add_agent(toolrun, "helper", **keys)
+    toolrun.config(max_turns=9)
+    server.script(then=cast(top=[call("helper", prompt="x")], helper=["Hello"]))
+
+    assert words in toolrun("once", "go", code=2).stderr
+
+
+def test_an_absent_argument_is_never_bound_as_an_empty_value(toolrun, server):
+    toolrun.tool("search", "true", {"project": "string"})
+    parameters = {"type": "object", "properties": {"project": {"type": "string"}}}
+    add_agent(toolrun, "helper", tools=["search"], bind={"project": "{{project}}"}, parameters=parameters)
+
+    assert 'needs the argument "project"' in toolrun("once", "--agent", "helper", "go", code=2).stderr
+
+
+def test_an_agent_with_no_parameters_needs_no_prompt(toolrun, server):
+    add_agent(toolrun, "helper", parameters={"type": "object", "properties": {}})
+    server.script("Done")
+
+    assert toolrun("once", "--agent", "helper", code=0).stdout == "Done\n"

@@ -94,7 +94,10 @@ def test_a_bound_parameter_is_hidden_supplied_and_cannot_be_overridden(toolrun, 
         *[{"why": "late", "order_id": 42}] * 2,
         {"order_id": "42"},
     ]
-    assert "does not suit order" in toolrun("once", "go", "--bind", "order_id=abc", code=2).stderr
+    assert (
+        'bound to "order_id" does not suit order'
+        in toolrun("once", "go", "--bind", "order_id=abc", code=2).stderr
+    )
 
 
 def test_the_answer_is_checked_json_with_one_chance_to_correct_it(toolrun, server, api):

@@ -236,3 +236,12 @@ def test_a_thousand_agents_print_nothing_and_leave_nothing_behind(toolrun, serve
 
     before, after = json.loads(toolrun.read("states.json"))
     assert after == before
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [{"approve": True}, {"yes": "false"}, {"bind": ["a=1"]}, {"temperature": "hot"}, {"system": ["a"]}],
+)
+def test_a_keyword_of_the_wrong_type_is_named(open_agent, keywords):
+    with pytest.raises(package.Error, match=f"{next(iter(keywords))} must be"):
+        open_agent(**keywords)

@@ -120,3 +120,39 @@ def test_the_script_streams_as_highlighted_code_and_ctrl_c_stops_it(toolrun, ser
     terminal.send("\x03")
 
     assert (terminal.finish().code, toolrun.leftovers()) == (130, [])
+
+
+def test_a_call_runs_only_when_it_is_awaited(toolrun, run_scripts):
+    code = "later = desk.re_open()\nif await desk.get(id=1) == 'gone':\n    await later"
+
+    (result,) = run_scripts(code)
+
+    assert ("never awaited desk.re-open" in result, toolrun.read("reopened")) == (True, None)
+
+
+def test_a_traceback_has_only_the_lines_of_the_script(run_scripts):
+    (result,) = run_scripts("await desk.get(id=0)")
+
+    assert re.findall(r'File "(.*)"', result) == ["script"]
+
+
+def test_a_tool_does_not_take_the_place_of_print(toolrun, server):
+    toolrun.tool("print", r"""printf '\357\273\277{"pages": 2}'""")
+    add_code(toolrun, "print")
+    server.script(script("print((await print_())['pages'])"), "Done")
+
+    toolrun("once", "go", code=0)
+
+    assert server.last.results == ["2\n"]
+
+
+def test_a_replay_refuses_again_what_the_user_denied_to_a_script(toolrun, server, open_agent):
+    toolrun.tool("post", "echo x >> posted", confirm=True)
+    add_code(toolrun, "post")
+    server.script(script("await post()"), "Done")
+    with open_agent(approve=lambda name, arguments: False, record=toolrun.cwd / "run.jsonl") as agent:
+        agent.run("go")
+
+    replay = toolrun("once", "--yes", "--replay", "run.jsonl", "--strict-replay", "go", code=0)
+
+    assert ("post denied" in replay.stderr, toolrun.read("posted")) == (True, None)

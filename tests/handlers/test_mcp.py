@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import support
+from support.agents import add_agent, add_code, cast, script
 from support.calls import PNG, results, run_calls
 from support.cli import eventually
 from support.server import call
@@ -442,3 +443,17 @@ def test_the_reference_filesystem_server(toolrun, server):
     assert [each["result"] for each in run.json["calls"][1:]] == ["héllo", "[attached: image.png]"]
     assert len(server.last.media) == 1
     assert toolrun.leftovers() == []
+
+
+def test_a_script_that_calls_a_server_replays_with_no_server(toolrun, server):
+    scripted(toolrun, [DO], confirm=False)
+    add_code(toolrun, "s.*")
+    add_agent(toolrun, "helper", tools=["run_code"])
+    result = {"content": [text("Saved")]}
+    server.script(then=cast(helper=[script(f"print(await s.do(do='return', result={result}))")]))
+    toolrun("once", "--agent", "helper", "--record", "run.jsonl", "go", code=0)
+    namespace(toolrun, "s", ["no-such-program"], confirm=False)
+
+    replay = toolrun("once", "--agent", "helper", "--replay", "run.jsonl", "--replay-results", "go", code=0)
+
+    assert replay.stdout.startswith("Saved")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
+from support.agents import add_agent
 from support.calls import PNG
 from support.cli import eventually
 
@@ -128,3 +129,16 @@ def test_a_running_handler_is_stopped_and_stdout_is_only_the_protocol(toolrun, e
     assert run.code == (143 if ending == "terminate" else 0)
     assert all(json.loads(line)["jsonrpc"] == "2.0" for line in run.stdout.splitlines())
     assert toolrun.leftovers() == []
+
+
+def test_a_spent_budget_is_an_error_result_that_says_so(toolrun, server):
+    add_agent(toolrun, "helper")
+    toolrun.config(token_budget=10)
+    server.script("Hello")
+
+    async def conversation(client):
+        assert await outcome(client, "helper", prompt="x") == (False, "Hello")
+        is_error, text = await outcome(client, "helper", prompt="x")
+        assert (is_error, "the budget of 10 tokens is spent" in text) == (True, True)
+
+    talk(toolrun, conversation)

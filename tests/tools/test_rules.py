@@ -43,6 +43,12 @@ STEPS = ["..", ".'.'", '".".', ".\\.", "'..'", '.""."']
         ('run(argv=["git",*])', {"argv": ["git", "log\nrm"]}, False),
         ('run(argv=["git",*])', {"argv": ["git", "../x"]}, False),
         ('run(to={"id": *})', {"to": {"id": 7}}, True),
+        ('run(paths=["build/*"])', {"paths": ["build/a"]}, True),
+        ('run(paths=["build/*"])', {"paths": ["build/a", "src/main.py"]}, False),
+        ('run(paths=["build/*"])', {"paths": ["build/../src"]}, False),
+        ('run(to={"path": "docs/*", "n": 1})', {"to": {"n": 1, "path": "docs/a"}}, True),
+        ('run(to={"path": "docs/*"})', {"to": {"path": "docs/a", "force": "yes"}}, False),
+        ("run(id=1, filter[state]=open)", {"id": 1, "filter[state]": "open"}, True),
     ],
 )
 def test_what_a_rule_matches(rule, arguments, allowed):

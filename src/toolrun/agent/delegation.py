@@ -7,13 +7,15 @@ from toolrun.agent.history import History
 from toolrun.agent.options import RunOptions
 from toolrun.agent.runner import Runner
 from toolrun.agent.scheduler import CallScheduler
-from toolrun.agent.task import Task
+from toolrun.agent.task import BEGIN, Task
 from toolrun.core.errors import (
     ApprovalNeeded,
     HandlerFailed,
     ResourceError,
+    SetupError,
     StaleRecording,
     Stopped,
+    UsageError,
 )
 from toolrun.core.events import CallStarted, Finished, Listener
 from toolrun.core.messages import Call, JsonObject, Message, Reason, Result
@@ -53,11 +55,14 @@ class Delegator:
         listener: Listener,
     ) -> str:
         task = Task(agent, arguments)
-        model, history = self._model_for(task.settings, run.model), History()
-        runner = Runner(model, task.toolbox(toolbox), self._options(task, is_named), history)
+        try:
+            model = self._model_for(task.settings, run.model)
+        except UsageError as error:
+            raise SetupError(f"the agent {agent.name} cannot run: {error.message}", error.hint) from None
+        runner = Runner(model, task.toolbox(toolbox), self._options(task, is_named))
         runner.check_choice()
         finished = runner.run(
-            task.prompt() or Message("user", "Begin."),
+            task.prompt() or BEGIN,
             run,
             lambda event: None if isinstance(event, Finished) else listener(event),
         )
@@ -75,7 +80,7 @@ class Delegator:
         executor, history = Executor(toolbox, run, uncut=True, exact=True), History()
         history.add(Message("assistant", calls=tuple(calls)))
         with CallScheduler(
-            0, _ScriptChecker(executor), executor, history, run, self._base.parallel
+            0, _ScriptChecker(executor, run), executor, history, run, self._base.parallel
         ) as scheduler:
             for call in calls:
                 listener(CallStarted(0, call.id, call.name))
@@ -96,6 +101,8 @@ def _failure_of(finished: Finished, run: RunContext, limits: Limits) -> BaseExce
     run.cancel.check()
     if isinstance(failure, ApprovalNeeded | ResourceError | StaleRecording):
         return failure
+    if isinstance(failure, UsageError):
+        return SetupError(failure.message, failure.hint)
     if isinstance(failure, Stopped) and not limits.ended(failure):
         return failure
     run.check_budget()
@@ -104,10 +111,13 @@ def _failure_of(finished: Finished, run: RunContext, limits: Limits) -> BaseExce
 
 
 class _ScriptChecker:
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
+    def __init__(self, executor: Executor, run: RunContext) -> None:
+        self._executor, self._run = executor, run
 
     def check(self, call: Call) -> CheckedCall | Result:
+        replay = self._run.model and self._run.model.replay
+        if replay and isinstance(recorded := replay.refusal(self._run.call_id, call.id), Result):
+            return recorded
         try:
             return self._executor.check(call, self._executor.toolbox.tools.get(call.name))
         except Refused as refusal:
@@ -117,4 +127,6 @@ class _ScriptChecker:
         return False
 
     def completed(self, call: Call, result: Result) -> Result:
+        if result.status in ("denied", "skipped"):
+            self._run.denials[f"{self._run.call_id}/{call.id}"] = result.text
         return result._replace(call_id=call.id)

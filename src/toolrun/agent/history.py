@@ -1,6 +1,7 @@
 """The conversation so far. Every change is a record, so replaying a session's records rebuilds it."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ OUTCOME_UNKNOWN = interrupted(
     "Outcome unknown: the run was interrupted before this call's result was saved. "
     "It may have had effects, so check before you call it again."
 )
+
+_UNDOABLE_SUMMARIES = 10  # prompts; each keeps the messages before it in memory
 
 
 class _State(NamedTuple):
@@ -53,6 +56,7 @@ class History:
         self.windows: dict[str, int] = {}  # learnt, by source
         self.fullness: tuple[int, int] | None = None  # the latest request's tokens, and its window
         self._before_steps: list[_State] = []
+        self._before_prompts: deque[tuple[Message, _State]] = deque(maxlen=_UNDOABLE_SUMMARIES)
         self._taken_out: list[list[TakenOut]] = []  # by each proposed step
         self._past, self._nested = Past(), NestedCalls()
         self._lock = threading.RLock()  # nested work is noted from its own threads
@@ -117,6 +121,8 @@ class History:
     def add(self, message: Message, usage: Usage | None = None) -> None:
         self.confirm()
         self.settle(OUTCOME_UNKNOWN)
+        if steps.is_prompt(message):
+            self._before_prompts.append((message, _State([*self.messages], self._past, self._always_loaded)))
         self._append(message)
         with self._lock:
             self.usage = self.usage.plus(usage or Usage())
@@ -164,11 +170,6 @@ class History:
             }
             self._missing = held
 
-    def rewind(self, keep: int) -> None:
-        """Forget all but the first messages."""
-        self._restart(self.messages[:keep])
-        self._record("rewind", keep=keep)
-
     def propose(self, step: Step) -> None:
         """Take a step that can still be withdrawn."""
         outcome = steps.apply(step, self.messages, self._past, self.open_prompt())
@@ -207,11 +208,22 @@ class History:
 
     def undo(self) -> Message | None:
         """Forget the last prompt and all that followed it. Returns that prompt."""
+        if self._before_prompts and self._before_prompts[-1][1].past is not self._past:  # a summary has it
+            prompt, before = self._before_prompts.pop()
+            self._restore(before)
+            self._record("undo")
+            return prompt
         if (position := self.last_prompt()) is None:
             return None
         prompt = self.messages[position]
-        self.rewind(position)
+        self._rewind(position)
         return prompt
+
+    def _rewind(self, keep: int) -> None:
+        if self._before_prompts:
+            self._before_prompts.pop()
+        self._restart(self.messages[:keep])
+        self._record("rewind", keep=keep)
 
     def _append(self, message: Message) -> None:
         self.messages.append(message)
@@ -249,8 +261,11 @@ class History:
             case "reopen":
                 self.reopen()
             case "rewind":
-                self.rewind(record["keep"])
+                self._rewind(record["keep"])
+            case "undo":
+                self.undo()
             case "compact":  # only version 1 wrote it
+                self._before_prompts.clear()
                 self._restart([message_from(fields) for fields in record["messages"]])
             case "context":
                 self.propose(Step(**{name: record[name] for name in record.keys() & Step._fields}))

@@ -1,9 +1,8 @@
 """The calls that ran inside an agent or a script, for the model that called it and got no answer."""
 
-from toolrun.core.messages import JsonObject, Result
+from toolrun.core.messages import RAN, JsonObject, Result
 
 _LISTED, _SHOWN_ARGUMENTS = 50, 200
-_RAN = ("ok", "error", "interrupted")
 
 
 class NestedCalls:
@@ -28,7 +27,7 @@ class NestedCalls:
         """An outer call's result, with what the model must know so as not to do it again."""
         own = self.forget(result.call_id)
         is_cut_off = result.status == "interrupted"
-        ran = [call for call in own if call["status"] in _RAN and (is_cut_off or call["has_effects"])]
+        ran = [call for call in own if call["status"] in RAN and (is_cut_off or call["has_effects"])]
         held = [call for call in own if call["status"] == "held"]
         if not (result.is_error and (ran or held)):
             return result

@@ -143,12 +143,11 @@ class CallScheduler:
                 yield from self._refuse(call, checked)
             elif not unapproved or call.id in self._run.approvals.call_ids:
                 try:
-                    yield from self._admit(checked)
+                    held = yield from self._admit(checked)
+                    unapproved = unapproved or held
                 except Refused as refusal:
                     self._denied |= refusal.reason is Reason.DENIED
                     yield from self._refuse(call, self._executor.refused(call, refusal))
-                except ApprovalNeeded as error:
-                    unapproved = unapproved or error
         yield from self._wait(until=0)
         if unapproved:
             cause = f"nobody could be asked to approve {unapproved.tool}."
@@ -184,14 +183,19 @@ class CallScheduler:
             self._news.put(news)
         return reading.result()
 
-    def _admit(self, checked: CheckedCall) -> Iterator[Event]:
-        """Start a call when its turn has come and it is approved."""
+    def _admit(self, checked: CheckedCall) -> Generator[Event, None, ApprovalNeeded | None]:
+        """Start a call when its turn has come and it is approved. Returns what holds it, if anything."""
         if self._denied and not checked.read_only:
             raise Refused(Reason.AFTER_DENIAL, "the user denied an earlier call of the same reply.")
         yield self._ready(checked)
         joins = checked.lane and all(each.checked.lane == checked.lane for each in self._running.values())
         yield from self._wait(self._capacity - 1 if joins and not self._executor.must_ask(checked) else 0)
-        yield self._start(self._executor.approve(checked))
+        try:
+            approved = self._executor.approve(checked)
+        except ApprovalNeeded as held:
+            return held
+        yield self._start(approved)
+        return None
 
     def _early(self, started: CallStarted, text: str) -> CheckedCall | None:
         is_full = sum(not each.future.done() for each in self._running.values()) >= self._capacity

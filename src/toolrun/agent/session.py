@@ -84,7 +84,7 @@ def records(info: SessionInfo) -> Iterator[JsonObject]:
 def read_history(info: SessionInfo, *, with_forgotten: bool) -> History:
     """A conversation to look at, without holding its file or writing to it."""
     # Clearing and cutting only ever concern what the model sees.
-    ignored = {"cleared", "cut", *(("rewind", "compact", "summarised") if with_forgotten else ())}
+    ignored = {"cleared", "cut", *(("rewind", "undo", "compact", "summarised") if with_forgotten else ())}
     with reporting_damage(info):
         history = History(each for each in records(info) if each.get("kind", each["type"]) not in ignored)
     history.settle(OUTCOME_UNKNOWN)

@@ -8,7 +8,7 @@ from toolrun.agent.options import RunOptions
 from toolrun.core.attachments import compose
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import Attachment, JsonObject, Message
-from toolrun.core.placeholders import as_text, fill
+from toolrun.core.placeholders import as_text, fill, names_in
 from toolrun.core.tool import Tool
 from toolrun.handlers.agent import AgentSettings
 from toolrun.handlers.sandbox import sandboxed
@@ -16,6 +16,8 @@ from toolrun.model.output_schema import OutputSchema
 from toolrun.schema.assignments import parse_value
 from toolrun.tools.run import Limits
 from toolrun.tools.toolbox import Refused, Toolbox
+
+BEGIN = Message("user", "Begin.")  # for an agent whose system prompt says it all
 
 
 def agent_settings(tool: Tool) -> AgentSettings | None:
@@ -58,10 +60,15 @@ class Task:
         listed = (
             rest.values() if settings.takes_prompt else (f"{name}: {text}" for name, text in rest.items())
         )
-        return compose([fill(settings.prompt, arguments), "\n".join(listed), *parts])
+        prompt = compose([fill(settings.prompt, arguments), "\n".join(listed), *parts])
+        return prompt or (None if settings.takes_prompt else BEGIN)
 
     def toolbox(self, outer: Toolbox) -> Toolbox:
         """Raises UsageError for a bind that does not suit a tool."""
+        for name, value in self.settings.bind.items():
+            # An empty value often means "everything", which is what a bind is there to prevent.
+            for absent in (each for each in names_in(as_text(value)) if self.arguments.get(each) is None):
+                raise UsageError(f'{self.agent.name} binds "{name}", so it needs the argument "{absent}"')
         bind = {
             name: fill(value, self.arguments) if isinstance(value, str) else value
             for name, value in self.settings.bind.items()

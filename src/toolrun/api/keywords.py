@@ -1,5 +1,6 @@
 """An Agent's keyword arguments, and the checks that typer makes for a command."""
 
+import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -81,10 +82,18 @@ def as_list(value: Any) -> list[str]:
 
 
 def _checked(name: str, value: Any) -> Any:
+    if name == "approve" and callable(value):
+        return None
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
     if name in _LISTS:
-        return None if callable(value) else as_list(value)
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
+        try:
+            return as_list(value)
+        except TypeError:
+            raise UsageError(f"{name} must be a string or a list of them, but is {value!r}") from None
+    if name not in (*_COUNTS, *_AMOUNTS):
+        kinds, words = _kinds_of(name)
+        if not isinstance(value, kinds) or (name == "temperature" and not 0 <= value < math.inf):
+            raise UsageError(f"{name} must be {words}, but is {value!r}")
     if name in _COUNTS and not (type(value) is int and value > 0):
         raise UsageError(f"{name} must be a whole number above 0, but is {value!r}")
     if name in _AMOUNTS and not (type(value) in (int, float) and 0 < value <= 1e8):
@@ -94,3 +103,15 @@ def _checked(name: str, value: Any) -> Any:
     if value == "" and name != "system":
         raise UsageError(f"{name} was given an empty value")
     return value
+
+
+def _kinds_of(name: str) -> tuple[Any, str]:
+    if Keywords.__annotations__[name] is bool:
+        return bool, "True or False"
+    others = {
+        "temperature": (int | float, "a number of 0 or more"),
+        "arg": (Mapping, "a dictionary"),
+        "bind": (Mapping, "a dictionary"),
+        "output_schema": (str | Mapping, "a path or a dictionary"),
+    }
+    return others.get(name, (str, "a string"))

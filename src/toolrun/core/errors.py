@@ -44,6 +44,10 @@ class UsageError(ToolrunError):
     exit_code = ExitCode.USAGE
 
 
+class SetupError(UsageError):
+    """A usage error that came to light inside a call, and that no model can mend."""
+
+
 class EndpointError(ToolrunError):
     exit_code = ExitCode.ENDPOINT
 

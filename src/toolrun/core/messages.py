@@ -16,6 +16,7 @@ Status = Literal[
     "skipped",  # not run: an earlier call was denied, the user wrote first, or the reply was cut off
     "interrupted",  # stopped or lost while it may have been running
 ]
+RAN = ("ok", "error", "interrupted")  # the statuses of a call that was started
 
 # What toolrun has put right in a model's call.
 Slip = Literal[

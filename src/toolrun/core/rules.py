@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
 from toolrun.core.errors import UsageError
+from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject
 from toolrun.core.names import matches
 
@@ -18,7 +19,7 @@ from toolrun.core.names import matches
 _LITERAL_ONLY = r"([;&|<>$`()\n\r\v\f\x1c-\x1e\x85\u2028\u2029\0])"
 _DOT, _QUOTING = r"(?:\.|%2[eE])", r"""["'\\]*+"""
 _STEP = rf"(?<!\.){_DOT}{_QUOTING}{_DOT}(?![\w.])"
-_NEXT_PARAMETER = r"\s*,\s*(?=[\w.$@-]+\s*=)"
+_NEXT_PARAMETER = r"\s*,\s*(?=[\w.$@:\[\]-]+\s*=)"
 _QUOTED = rf"""("(?:[^"\\]|\\.)*+"|'[^']*+')(?:{_NEXT_PARAMETER}|\s*\Z)"""
 _LONGEST_SHOWN = 300  # characters
 
@@ -94,12 +95,29 @@ def _escaped(value: Any) -> str:
 def _fits(value: Any, glob: str) -> bool:
     if isinstance(value, str):
         return _text_fits(value, glob)
-    # In JSON, a bracket starts an array and not a set of characters.
-    glob = _with_line_breaks(re.sub(r"(\[[*?[]\])|\[", lambda found: found[1] or "[[]", glob))
+    if is_json(glob):
+        return _has_form(value, json.loads(glob))
+    glob = _with_line_breaks(_without_sets(glob))
     spellings = (
         json.dumps(value, ensure_ascii=False, separators=gaps) for gaps in ((", ", ": "), (",", ":"))
     )
     return any(_text_fits(_with_line_breaks(text), glob) for text in spellings)
+
+
+def _has_form(value: Any, wanted: Any) -> bool:
+    """A wildcard in one of a rule's JSON strings stands for text in that one string."""
+    if isinstance(value, str) and isinstance(wanted, str):
+        return _text_fits(value, _without_sets(wanted))
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        value, wanted = ([list(pair) for pair in sorted(each.items())] for each in (value, wanted))
+    if isinstance(value, list) and isinstance(wanted, list):
+        return len(value) == len(wanted) and all(map(_has_form, value, wanted))
+    return type(value) is type(wanted) and value == wanted
+
+
+def _without_sets(glob: str) -> str:
+    """In JSON, a bracket starts an array and not a set of characters."""
+    return re.sub(r"(\[[*?[]\])|\[", lambda found: found[1] or "[[]", glob)
 
 
 def _with_line_breaks(json_text: str) -> str:

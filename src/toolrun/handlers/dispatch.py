@@ -8,7 +8,7 @@ from typing import Self
 
 from toolrun.core.background import Threads
 from toolrun.core.cancel import Cancel
-from toolrun.core.errors import HandlerFailed, ResourceError, UsageError
+from toolrun.core.errors import HandlerFailed, ResourceError, SetupError, UsageError
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.secrets import Secrets, expand
 from toolrun.core.tool import Tool
@@ -192,7 +192,7 @@ def _blamed_on_tool(error: Exception, tool: Tool) -> HandlerFailed:
     if not isinstance(error, ResourceError) and ((reason := shortage(error)) or isinstance(error, OSError)):
         message = f"toolrun could not finish the call to {tool.name}, which may have had effects"
         raise ResourceError(f"{message}: {reason or error}", HINT if reason else None) from None
-    if isinstance(error, UsageError):  # an unset variable
+    if isinstance(error, UsageError) and not isinstance(error, SetupError):  # an unset variable
         return HandlerFailed(f"could not run: {error}")
     if isinstance(error, HandlerFailed):
         return error

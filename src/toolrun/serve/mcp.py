@@ -14,7 +14,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from toolrun.core.cancel import Cancel
-from toolrun.core.errors import ApprovalNeeded
+from toolrun.core.errors import ApprovalNeeded, ToolrunError
 from toolrun.core.features import Feature
 from toolrun.core.messages import Attachment, Call, JsonObject, Reason, Result, not_run
 from toolrun.core.tool import Tool
@@ -93,8 +93,10 @@ class _Service:
             try:
                 return self._executor.execute(call._replace(name=tool.name), tool, cancel=cancel)[0]
             except ApprovalNeeded as error:
-                how = f"{error.message}. When starting toolrun, the user can {error.hint}"
-                return not_run(Reason.NOBODY_TO_ASK, how, call.name)
+                return not_run(Reason.NOBODY_TO_ASK, _for_client(error), call.name)
+            except ToolrunError as error:  # it would end a run, but a server goes on
+                text = self._executor.toolbox.secrets.mask(_for_client(error))
+                return Result(call.id, "error", f"{call.name} failed: {text}", reason=Reason.FAILED)
 
         assert tool.handler
         cancel = Cancel()
@@ -106,6 +108,12 @@ class _Service:
                 cancel.cancel()  # does something only if the client cancelled the request
                 with anyio.CancelScope(shield=True):  # the next call's turn comes when this one has ended
                     await asyncio.wait([running])
+
+
+def _for_client(error: ToolrunError) -> str:
+    return (
+        f"{error.message}. When starting toolrun, the user can {error.hint}" if error.hint else error.message
+    )
 
 
 def _object_schema(schema: JsonObject) -> JsonObject:

@@ -86,6 +86,8 @@ class RunContext:
         self.stand_in: StandIn | None = parent.stand_in if parent else None
         self.approvals = approvals or Approvals()
         self.inbox: Inbox = parent.inbox if parent else Inbox()
+        # Scripts' calls that the user refused since the last request: their results by id, for a recording.
+        self.denials: dict[str, str] = parent.denials if parent else {}
         self.cancel = Cancel()
         self.usage = Usage()  # with that of its children
         self.finishes = False  # it goes on when the runs around it have spent their budgets
@@ -108,9 +110,11 @@ class RunContext:
     def _count(self, usage: Usage) -> None:
         with self._lock:
             self.usage = self.usage.plus(usage)
-            if self.limits.max_cost is not None and usage.cost is None:
+            only_zeros = not self.usage.input_tokens  # as from a server that does not count
+            if self.limits.max_cost is not None and (usage.cost is None or (only_zeros and not usage.cost)):
                 self._unmeasured.add("max_cost")
-            if self.limits.token_budget is not None and None in (usage.input_tokens, usage.output_tokens):
+            lacks_count = only_zeros or None in (usage.input_tokens, usage.output_tokens)
+            if self.limits.token_budget is not None and lacks_count:
                 self._unmeasured.add("token_budget")
         if self.parent:
             self.parent._count(usage)
@@ -132,7 +136,7 @@ class RunContext:
 
     def unmeasured_budget(self) -> UsageError | None:
         """The error for a budget that cannot be kept, because what a reply took is unknown."""
-        if "token_budget" in self._unmeasured or (self._unmeasured and self.usage.input_tokens is None):
+        if "token_budget" in self._unmeasured or (self._unmeasured and not self.usage.input_tokens):
             limit = self.limits.spelt(max(self._unmeasured))
             message = f"{limit} cannot be kept, because the endpoint did not say how many tokens a reply took"
             return UsageError(

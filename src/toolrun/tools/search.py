@@ -34,7 +34,6 @@ class Tuning(NamedTuple):
 class SearchIndex:
     def __init__(self, tools: Sequence[Tool], tuning: Tuning = Tuning()) -> None:  # noqa: B008
         self._tools = tools
-        self._tuning = tuning
         self._terms = _Terms(tuning.stem_length)
         self._documents = [Counter(self._terms.of(_text(tool, tuning.name_weight))) for tool in tools]
         lengths = [document.total() for document in self._documents]

@@ -177,7 +177,12 @@ class Toolbox:
     def definitions(self) -> dict[str, JsonObject]:
         """What each allowed tool's file says to the model, whatever the endpoint."""
         definitions = {}
-        for tool in (tool for tool in self.tools.values() if tool.name in self.allowed):
+        offered = {name: tool for name, tool in self.tools.items() if name in self.allowed}
+        # A replay starts no MCP server, so it has to be told of the members that scripts may call.
+        members = {
+            name: tool for name, tool in self.reachable.items() if tool.handler and tool.handler.kind == "mcp"
+        }
+        for tool in (offered | members).values():
             parts = {
                 "description": tool.description,
                 "parameters": self.parameters(tool),
@@ -239,9 +244,8 @@ class Toolbox:
             }
             schema = {"properties": {name: _properties(tool)[name]}, **definitions}
             if tool.name in self.reachable and (problems := check(schema, {name: parsed})):
-                raise UsageError(
-                    f"{option('bind')} does not suit {tool.name} ({tool.location}): {'; '.join(problems)}"
-                )
+                where = f"{tool.name} ({tool.location})"
+                raise UsageError(f'the value bound to "{name}" does not suit {where}: {"; ".join(problems)}')
             self._bound.setdefault(tool.name, {})[name] = parsed
 
 

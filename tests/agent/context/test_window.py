@@ -296,3 +296,46 @@ def test_each_row_of_a_batch_has_its_own_context(toolrun, server):
     toolrun("batch", "rows.txt", "-o", "out.jsonl", "--context-window", 6000, code=0)
 
     assert max(map(tokens_in, server.requests)) <= 6000
+
+
+def test_a_passing_refusal_far_below_the_published_window_shrinks_nothing(toolrun, server):
+    add_fetch(toolrun, 4000)
+    worker = Worker(12)
+    server.script(*[worker] * 5, error(400, "Provider returned error"), then=worker)
+
+    run = toolrun("once", "-m", "gpt-4o", "--events", PROMPT, code=0)
+
+    assert (steps(run), server.requests[5].body) == ([], server.requests[6].body)
+
+
+def test_a_window_that_the_user_sets_replaces_the_one_that_a_session_learnt(toolrun, server):
+    add_fetch(toolrun, 4000)
+    server.script(then=Worker(12, 8000))
+    toolrun("once", PROMPT, code=0)
+    server.script(then=Worker(12))
+
+    assert steps(toolrun("once", "-c", "--context-window", "100000", "--events", "More.", code=0)) == []
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [[call("write", text="word " * 5000)], [call("fetch", n=n) for n in range(40)]],
+    ids=["long", "many"],
+)
+def test_a_latest_turn_that_is_larger_than_the_window_is_cut_to_fit(toolrun, server, api, calls):
+    toolrun.tool("write", "echo ok", {"text": "string"})
+    add_fetch(toolrun, 390, read_only=True)
+    server.script(calls, "Done")
+
+    assert toolrun("once", "--context-window", "4500", PROMPT, code=0).stdout == "Done\n"
+    assert tokens_in(server.last) <= 4500
+
+
+def test_undo_forgets_what_a_summary_holds_of_the_prompt_also_after_resuming(toolrun, server):
+    add_fetch(toolrun, 380)
+    server.script("Hello", then=(worker := Worker(40)))
+    toolrun("chat", "--context-window", "3000", *LONG, stdin=f"Hi.\n{PROMPT}\n/undo\n", code=0)
+
+    toolrun("chat", "-c", stdin="Again.\n", code=0)
+
+    assert (worker.summaries > 0, server.last.user_texts) == (True, ["Hi.", "Again."])

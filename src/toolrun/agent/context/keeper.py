@@ -41,6 +41,7 @@ class ContextKeeper:
     ) -> None:
         self._model, self._capacity, self._client = model, model.capacity, client
         self._history, self._options, self._thread = history, options, run.call_id
+        self._denials = run.denials
         writer = Summariser(model, client.adapter.toolbox, history, run)
         self._shrinker = Shrinker(client, model.capacity, history, writer)
         self._watch = TruncationWatch(history)
@@ -49,9 +50,10 @@ class ContextKeeper:
 
     def window(self) -> int:
         limit, learnt = self._options.context_window, self._on_trial or self._capacity.learnt
-        if not limit and self._shrinker.tokens() > _SMALLEST_WINDOW:  # which spares a short run the look-up
-            limit = min(self._model.published.window or DEFAULT_WINDOW, DEFAULT_WINDOW)
-        learnt = learnt or self._history.windows.get(self._client.source)
+        if not limit:
+            learnt = learnt or self._history.windows.get(self._client.source)
+            if self._shrinker.tokens() > _SMALLEST_WINDOW:  # which spares a short run the look-up
+                limit = min(self._model.published.window or DEFAULT_WINDOW, DEFAULT_WINDOW)
         return min(filter(None, [limit or DEFAULT_WINDOW, learnt]))
 
     def ask(self, turn: int, choice: str) -> Generator[Event, None, Reply]:
@@ -85,6 +87,9 @@ class ContextKeeper:
             except (ContextOverflow, BadRequest) as refusal:
                 if isinstance(first_refusal, BadRequest):  # it had one try, so size was not the trouble
                     raise first_refusal from None
+                if not resends and self._may_be_passing(refusal):
+                    yield Retry(turn, 1, 0, "the request was refused")
+                    continue
                 first_refusal = first_refusal or refusal
                 if not (may_resend and (yield from self._shrink_to(self._window_after(refusal), turn))):
                     raise self._explained(refusal) from None
@@ -181,13 +186,22 @@ class ContextKeeper:
             return refusal.window
         return (refused + accepted) // 2 if accepted < refused else refused * 3 // 4
 
+    def _may_be_passing(self, refusal: ToolrunError) -> bool:
+        """Whether a refusal would be taken for an overflow, though the model is said to read far more."""
+        if not (isinstance(refusal, BadRequest) and self._options.compact and self._window_after(refusal)):
+            return False
+        return 2 * self._shrinker.tokens() < (
+            self._options.context_window or self._model.published.window or 0
+        )
+
     def _explained(self, refusal: ToolrunError) -> ToolrunError:
         if isinstance(refusal, ContextOverflow) and self._options.compact:
             refusal.hint = f"{_FIXED_PART}; send less, offer fewer tools, or use a model with a larger window"
         return refusal
 
     def _course(self, *, resent: bool) -> Course:
-        return Course(self._thread, [step._asdict() for step in self._history.proposed], resent)
+        denials = [(each, text) for each in list(self._denials) if (text := self._denials.pop(each, None))]
+        return Course(self._thread, [step._asdict() for step in self._history.proposed], resent, denials)
 
     def _confirm(self, turn: int) -> Iterator[Event]:
         steps = list(self._history.proposed)

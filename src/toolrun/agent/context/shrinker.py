@@ -13,7 +13,7 @@ from toolrun.agent.history import History
 from toolrun.core.events import Event
 from toolrun.core.json_text import encoded_length
 from toolrun.core.limits import MB
-from toolrun.core.messages import Message
+from toolrun.core.messages import RAN, Message
 from toolrun.model.capacity import Capacity, Size
 from toolrun.model.client import ModelClient
 
@@ -115,7 +115,7 @@ class Shrinker:
             for call, result in zip(reply.calls, answers.results, strict=False):
                 tool = self._client.adapter.find(call.name)
                 is_harmless = tool and (tool.handler.read_only if tool.handler else True)
-                if result.status in ("ok", "error", "interrupted") and not is_harmless:
+                if result.status in RAN and not is_harmless:
                     arguments = call.arguments[:_LISTED_ARGUMENTS]
                     yield f"- {call.name} {arguments}: {result.status} (id {call.id})"
 

@@ -12,7 +12,7 @@ from toolrun.core.json_text import encoded_length, parsed_arguments
 from toolrun.core.messages import Attachment, Call, Message, Result
 
 EARLIER_CALLS, EARLIER_PROMPTS = "earlier-calls", "earlier-prompts"
-_WORTH_CLEARING = 400  # characters
+_WORTH_CLEARING, _WORTH_CUTTING = 400, 120  # characters
 _KEPT_OF_FAILURE = 160  # a forgotten failure would be tried again
 _ARGUMENT_STUB = r'\[Cleared: \w+\(id=\\?"([^"\\]+):arguments'
 _GO_ON = (
@@ -57,7 +57,11 @@ def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | 
     head, tail = messages[: len(messages) - step.keep], messages[len(messages) - step.keep :]
     if step.kind == "cut":
         at = before_steering(messages)
-        return Rewritten([*messages[:at], _cut(messages[at], step, taken), *messages[at + 1 :]], past, taken)
+        reply, results = messages[at - 1 : at + 1]
+        if not step.room:  # the last resort
+            reply = reply._replace(calls=tuple(_cleared_call(call, step, taken) for call in reply.calls))
+        turn = reply, _cut(results, step, taken)
+        return Rewritten([*messages[: at - 1], *turn, *messages[at + 1 :]], past, taken)
     protected = open_positions(head, prompt_at)
     if step.kind == "cleared":
         head = [each if at in protected else _cleared(each, step, taken) for at, each in enumerate(head)]
@@ -135,7 +139,7 @@ def _cut(message: Message, step: Step, taken: list[TakenOut]) -> Message:
     room, results = step.room, {}
     for done, result in enumerate(sorted(message.results, key=lambda result: len(result.text))):
         share = room // (len(message.results) - done)
-        if len(result.text) > max(share, _WORTH_CLEARING) or (result.attachments and not step.room):
+        if len(result.text) > max(share, _WORTH_CUTTING) or (result.attachments and not step.room):
             taken.append(TakenOut(result.call_id, result.text, result.attachments))
             start, end = result.text[: share * 2 // 3], result.text[len(result.text) - share // 3 :]
             stub = f"[Cut to fit: {pointer(step.reader, result.call_id)} has all of it.]"

@@ -189,10 +189,11 @@ class Commands:
             say(f"{fullness(*measured)} ({measured[0]:,} of {measured[1]:,} tokens)")
 
     def _undo(self) -> None:
-        before = self._runner.history.messages
-        if not (prompt := self._runner.history.undo()):
+        history = self._runner.history
+        called = {call.id for message in history.messages for call in message.calls}
+        if not (prompt := history.undo()):
             raise UsageError("there is no prompt to undo")
-        called = any(message.calls for message in before[len(self._runner.history.messages) :])
+        called -= {call.id for message in history.messages for call in message.calls}
         say(f"undone: {shorten(prompt.text, 60)}" + ("\nWhat its calls did stays done." if called else ""))
 
     def _retry(self) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,7 +21,22 @@ from toolrun.handlers.job import Job
 if TYPE_CHECKING:
     from pydantic_monty import ExternalSettledResult, FunctionSnapshot, MontySession, SyncSnapshot
 
-_PRELUDE = "import asyncio, json\nclass _Namespace:\n    pass\n"
+# Monty has the host settle every call that it has heard of, so the host hears of one only when it is awaited.
+_PRELUDE = """
+import asyncio, json
+class _Namespace:
+    pass
+_unawaited = []
+def _tool(name, host_function):
+    async def awaited(args, kwargs):
+        _unawaited.remove(name)
+        return await host_function(*args, **kwargs)
+    def function(*args, **kwargs):
+        _unawaited.append(name)
+        return awaited(args, kwargs)
+    return function
+"""
+_PRELUDE_FRAME = r'  File "<python-input-0>".*\n(?:    .*\n)*'
 
 
 class CodeHandler(Handler):
@@ -52,7 +68,8 @@ class CodeHandler(Handler):
             if job.cancel.cancelled:
                 raise job.stopped() from None
             if isinstance(error, MontyRuntimeError | MontySyntaxError):
-                job.stderr.write(error.display().replace("<python-input-1>", "script"))
+                traceback = re.sub(_PRELUDE_FRAME, "", error.display())
+                job.stderr.write(traceback.replace("<python-input-1>", "script"))
             raise HandlerFailed(f"its script ended with {str(error)[:500]}", verb="failed") from None
 
 
@@ -80,7 +97,7 @@ class _Script:
                 state = state.resume(self._settle(state.pending_call_ids))
             else:
                 state = self._begin(state) if isinstance(state, FunctionSnapshot) else state.resume()
-        if names := {call[0] for call in self._waiting.values() if isinstance(call, tuple)}:
+        if names := set(self._session.feed_run("_unawaited")):
             raise HandlerFailed(
                 f"it never awaited {', '.join(sorted(names))}, which did not run", verb="failed"
             )
@@ -93,7 +110,10 @@ class _Script:
         inputs = {f"_{number}": function for number, function in enumerate(functions.values())}
         spaces = {name.partition(".")[0] for name in self._names if "." in name}
         lines = [f"{space} = _Namespace()" for space in spaces]
-        lines += [f"{name} = {flattened(name)} = _{number}" for number, name in enumerate(self._names)]
+        lines += [
+            f"{name} = {flattened(name)} = _tool({own!r}, _{number})"
+            for number, (name, own) in enumerate(self._names.items())
+        ]
         self._session.feed_run(_PRELUDE + "\n".join(lines), inputs=inputs)
 
     def _print(self, stream: str, text: str) -> None:
@@ -139,7 +159,7 @@ def _outcome(result: Result) -> "ExternalSettledResult":
     if result.is_error or result.truncated:
         return {"exception": RuntimeError(result.text[:2000])}
     text = result.text if result.output is None else result.output
-    data = text.partition("\nstderr:\n")[0]  # a warning beside it does not keep JSON from being JSON
+    data = text.partition("\nstderr:\n")[0].removeprefix("\ufeff")  # JSON is JSON beside a warning too
     return {"return_value": json.loads(data) if is_json(data) else text}
 
 

@@ -22,6 +22,7 @@ The functions below are async and take keyword arguments. Always `await` them, a
 JSON if it is JSON, else text. A call that fails raises RuntimeError."""
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _DEEPEST = 3
+_NEEDED_NAMES = ("print", "json", "asyncio")
 
 
 def python_names(tools: Iterable[Tool]) -> dict[str, str]:
@@ -51,7 +52,11 @@ def _function(name: str, tool: Tool) -> Iterator[str]:
     yield f"async def {name}({', '.join(['*', *parameters] if parameters else [])})"
     yield from (f"    {line}" for line in tool.description.splitlines())
     for key, schema in properties.items():
-        advice = "" if key == _identifier(key) else f" Pass it as **{{{json.dumps(key)}: ...}}."
+        advice = (
+            ""
+            if key.isidentifier() and not keyword.iskeyword(key)
+            else f" Pass it as **{{{json.dumps(key)}: ...}}."
+        )
         if about := " ".join(f"{schema.get('description', '')}{advice}".split()):
             yield f"    {key}: {about}"
 
@@ -90,4 +95,4 @@ def _resolved(schema: Any, root: JsonObject) -> JsonObject:
 
 def _identifier(name: str) -> str:
     name = re.sub(r"\W|^(?=\d)", "_", name)
-    return f"{name}_" if keyword.iskeyword(name) else name
+    return f"{name}_" if keyword.iskeyword(name) or name in _NEEDED_NAMES else name

@@ -44,8 +44,10 @@ class Replay:
         self._version = header["version"]
         self.mends = self._version > 1  # the release that wrote version 1 took each call as it came
         self._ahead: defaultdict[str, deque[Exchange]] = defaultdict(deque)  # by thread
+        self._denials: dict[str, str] = {}
         for exchange in file.exchanges(path, self._version, secrets.mask):
             self._ahead[exchange.course.thread].append(exchange)
+            self._denials.update(exchange.course.denials)
         self._count = 0
         self._reported: set[str] = set()
 
@@ -63,7 +65,9 @@ class Replay:
         return next((exchange.course for exchange in self._ahead[thread]), Course(thread))
 
     def refusal(self, thread: str, call_id: str) -> Result | None:
-        """The result of this call of the latest reply, if the recorded run did not let it run."""
+        """The result of this call of a script or the latest reply, if the recorded run did not let it run."""
+        if text := self._denials.get(f"{thread}/{call_id}", ""):
+            return Result(call_id, "denied", text, reason=Reason.DENIED, cause=text)
         if (result := self._result(thread, call_id)) and result["status"] in _REFUSED:
             reason, text = _REFUSED[result["status"]], str(result.get("text"))
             return Result(call_id, reason.status, text, reason=reason, cause=text)
