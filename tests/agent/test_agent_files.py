@@ -205,3 +205,34 @@ def test_list_show_completion_and_the_editors_schema_know_it(toolrun, triage):
     assert toolrun(env=asking, code=0).stdout.split() == ["triage"]
     jsonschema.validate(yaml.safe_load(file.read_text()), schema)
     assert not jsonschema.Draft202012Validator(schema).is_valid({"type": "agent", "max_truns": 3})
+
+
+def test_validate_asks_for_a_tests_arguments_only_where_the_run_would_lack_a_prompt(toolrun):
+    bare = {"expect": {"contains": "Done"}}
+    add_agent(toolrun, "whole", prompt="Tidy up.", tests=[bare])
+    add_agent(toolrun, "told", prompt="Tidy {{prompt}}.", tests=[bare | {"prompt": "the desk"}])
+    add_agent(toolrun, "gap", prompt="Tidy {{prompt}}.", tests=[bare])
+    add_agent(toolrun, "silent", tests=[bare])
+
+    lines = toolrun("validate", code=1).stdout.splitlines()
+
+    faulty = {line.partition(":")[0] for line in lines if line.endswith("[bad-test]")}
+    assert faulty == {"tools.d/gap.yaml", "tools.d/silent.yaml"}
+
+
+def test_a_namespace_that_is_not_loaded_is_one_error_however_often_it_is_used(toolrun):
+    test = {"given": {"desk.get": "ok"}, "expect": {"calls": ["desk.get"]}}
+    file = add_agent(toolrun, "triage", prompt="Go.", tools=["desk"], approve=["desk.label"], tests=[test])
+
+    report = toolrun("validate", file, code=1).stdout
+
+    assert report.count("[unknown-tool]") == 1
+    assert 'no tool is called "desk"' in report
+
+
+def test_from_another_folder_the_hint_says_how_to_load_the_agent(toolrun, triage):
+    triage()
+
+    stderr = toolrun("once", "--agent", "triage", cwd=toolrun.home, code=2).stderr
+
+    assert "name its file, or its folder with" in stderr

@@ -222,3 +222,11 @@ def test_a_signal_that_lands_on_another_thread_still_ends_the_run(toolrun, serve
     os.kill(max(map(int, os.listdir(f"/proc/{process.pid}/task"))), signal.SIGTERM)
 
     assert process.finish().code == 143
+
+
+def test_help_has_defaults_and_no_formulas(toolrun):
+    text = " ".join(toolrun("batch", "--help", code=0).stdout.split())
+
+    assert "Prompts at once. [default: 8]" in text
+    assert ("x>=" in text, "x<=" in text) == (False, False)
+    assert "OpenAPI" in toolrun("--help", code=0).stdout

@@ -5,6 +5,7 @@ import time
 
 import pytest
 from markdown_it import MarkdownIt
+from support.agents import add_agent
 from support.server import Reply, Silent, call
 
 
@@ -89,3 +90,37 @@ def test_prune_keeps_a_session_that_a_running_toolrun_holds(toolrun, server, sav
 
     assert run.json["deleted"] == [idle]
     assert f"kept {held}" in run.stderr
+
+
+def follow_the_advice(toolrun, code):
+    command = toolrun("sessions", "show", code=0).stderr.splitlines()[-1]
+    return toolrun(command, command=["sh", "-c"], cwd=toolrun.home, code=code)
+
+
+def test_show_gives_the_command_for_each_held_call_in_turn(toolrun, server):
+    for name in ("label", "close"):
+        toolrun.tool(name, f"echo {name} >> done", confirm=True)
+    file = add_agent(toolrun, "triage", prompt="Go.", tools=["label", "close"], approve=["label"])
+    folder = toolrun.write("it's here/done", "").parent
+    server.script([call("close"), call("label"), call("close")], call("label"), "Done")
+    toolrun("once", "--agent", file, cwd=folder, code=5)
+
+    follow_the_advice(toolrun, code=5)
+    assert toolrun.read(folder / "done").split() == ["close", "label"]
+    assert follow_the_advice(toolrun, code=0).stdout == "Done\n"
+
+    assert toolrun.read(folder / "done").split() == ["close", "label", "close", "label"]
+    assert server.last.user_texts == ["Go."]
+    assert toolrun("sessions", "show", code=0).stderr == ""
+
+
+def test_show_says_that_a_run_was_killed_and_how_to_go_on(toolrun, server):
+    server.script(Silent(), "Done")
+    process = toolrun.start("once", "go")
+    server.await_requests(1)
+    assert toolrun("sessions", "show", code=0).stderr == ""
+    process.kill()
+    process.finish()
+
+    assert "was killed" in toolrun("sessions", "show", code=0).stderr
+    assert follow_the_advice(toolrun, code=0).stdout == "Done\n"

@@ -1,14 +1,17 @@
 """The recipes, taken from their pages and run as they stand."""
 
+import csv
+import io
 import json
+import re
 import shutil
 
 import pytest
 import yaml
 from support.manual import blocks, read, section
-from support.server import Http, call
+from support.server import Http, Reply, Server, Tokens, call, error
 
-TOKEN = "an-alerts-token-1234"
+TOKEN = "a-help-desk-token-1234"
 
 
 def needs(*programs):
@@ -53,53 +56,119 @@ def test_a_review_decides_the_exit_status(toolrun, server):
     assert "+total = 1" in server.requests[0].user_texts[0]
 
 
+CRON = "An agent for a REST API, run from cron"
+LIST, LABEL = call("desk__list_tickets"), call("desk__label_ticket", id=1)
+
+
+@pytest.fixture
+def desk(toolrun, server):
+    """The cron recipe's folder with the API imported. Gives its server, and the recipe's later blocks."""
+    ticket = {"parameters": [{"name": "id", "in": "path", "required": True, "schema": {"type": "integer"}}]}
+    document = {
+        "openapi": "3.1.0",
+        "info": {"title": "Help desk"},
+        "security": [{"token": []}],
+        "components": {"securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "paths": {
+            "/tickets": {"get": {"operationId": "list_tickets"}},
+            "/tickets/{id}/label": {"post": {"operationId": "label_ticket", **ticket}},
+            "/tickets/{id}/delete": {"post": {"operationId": "delete_ticket", **ticket}},
+        },
+    }
+    with Server() as api:
+        api.routes |= {"/v1/openapi.json": Http(200, document), "/v1/tickets": Http(200, f"seen {TOKEN}")}
+        api.script(then=Http(200, "ok"))
+        importing, *later = follow(toolrun, CRON)
+        bash(toolrun, f"set -e\n{importing}toolrun validate", env={"DESK_URL": api.url}, code=0)
+        yield api, *later
+
+
 @needs("curl")
-def test_the_on_call_helper_keeps_its_secret_and_its_service(toolrun, server):
-    (crontab,) = follow(toolrun, "An on-call helper in cron")
-    job = crontab.splitlines()[-1].split(maxsplit=5)[-1].replace("/home/me", str(toolrun.cwd))
-    toolrun.write("oncall/secrets", f"export ALERTS_URL={server.url} ALERTS_TOKEN={TOKEN}\n")
-    server.routes["/v1/alerts"] = Http(200, f"disk full (asked with {TOKEN})")
-    server.script(*[call("alerts", service="payroll"), "Look at the disk."] * 2)
+def test_the_nights_runs_are_found_and_the_held_one_is_finished(toolrun, server, desk):
+    api, crontab, morning = desk
+    job = crontab.splitlines()[-1].split(maxsplit=5)[-1].replace("/home/me/desk", str(toolrun.cwd))
+    toolrun.write("secrets", f"export TOOL_DESK_TOKEN={TOKEN}\n")
+    toolrun.config(prices={"input": 1, "output": 0})
+    costly, delete = Reply(calls=[LIST], usage=Tokens(600_000)), call("desk__delete_ticket", id=2)
+    server.script(LIST, LABEL, "Labelled.", costly, error(400, "No."), delete, LABEL, "Finished.")
 
-    report = bash(toolrun, job, stdin="", cwd=toolrun.home)
-    del server.routes["/v1/alerts"]
-    outage = bash(toolrun, job, stdin="", cwd=toolrun.home)
+    answered, *failed = (bash(toolrun, job, stdin="", cwd=toolrun.home) for _ in range(4))
+    report = bash(toolrun, morning, code=0)
+    posted = [request.path for request in api.requests if request.method == "POST"]
+    finished = bash(toolrun, f". ./secrets\n{report.stderr.splitlines()[-1]}", code=0)
 
-    _, lookup, second = server.requests[:3]
-    assert report == (0, "Look at the disk.\n", "")
-    assert (lookup.path, lookup.headers["authorization"]) == (
-        "/v1/alerts?service=checkout",
-        f"Bearer {TOKEN}",
+    assert (answered, [run.code for run in failed]) == ((0, "Labelled.\n", ""), [4, 3, 5])
+    assert server.requests[1].results == ["seen [masked:TOOL_DESK_TOKEN]"]
+    assert re.search(r"4 sessions, 3 failed; .* cost: \$0.60", report.stdout)
+    assert (posted, finished.stdout) == (["/v1/tickets/1/label"], "Finished.\n")
+    assert [request.path for request in api.requests[-2:]] == ["/v1/tickets/2/delete", *posted]
+    assert api.last.headers["authorization"] == f"Bearer {TOKEN}"
+
+
+@needs("curl")
+def test_two_models_are_compared_and_ci_needs_neither(toolrun, server, desk):
+    compare, record, check = follow(toolrun, "Compare two models, then test in CI")
+    configured = {"TOOLRUN_CONFIG": toolrun.cwd / "config.yaml"}
+    steps = {"small-model": [LIST, "Done."], "large-model": [LIST, LABEL, "Done."]}
+    server.script(then=lambda request: steps[request.json["model"]][len(request.calls)])
+
+    table = bash(toolrun, compare, env=configured, code=1).stdout
+    bash(toolrun, record, env=configured, code=0)
+    server.script()
+    bash(toolrun, check, env={"TOOLRUN_MODEL": None}, code=0)
+    toolrun.write("tools.d/triage.yaml", toolrun.read("tools.d/triage.yaml").replace("spam", "junk"))
+    stale = bash(toolrun, check, env={"TOOLRUN_MODEL": None})
+
+    assert re.search(r"pass rate +0% +100%", table)
+    assert re.search(r"cost a run +\$\S+ +\$", table)
+    assert stale.code != 0
+    assert [request.path for request in desk[0].requests] == ["/v1/openapi.json"]
+
+
+def test_the_confined_chat_edits_and_tests_unasked_and_asks_for_the_rest(toolrun, server):
+    script = "".join(follow(toolrun, "A confined chat in a repository"))
+    toolrun.write("test_sum.py", "def test_sum():\n    assert 1 + 1 == 3\n")
+    server.script(
+        call("replace_in_file", path="test_sum.py", old="3", new="2"),
+        call("run_command", command="pytest"),
+        call("run_command", command="touch ~/outside"),
+        "Mended.",
     )
-    assert second.results == ["disk full (asked with [masked:ALERTS_TOKEN])"]
-    assert outage.code == 1
-
-
-def test_the_chat_edits_a_file_only_with_approval(toolrun, server):
-    (script,) = follow(toolrun, "A chat that edits files")
-    toolrun.write("note.txt", "helo\n")
-    first, second = (call("replace_in_file", path="note.txt", old="helo", new=new) for new in ("hi", "hello"))
-    server.script(first, second, "Mended.")
 
     terminal = toolrun.terminal(script, command=["bash", "-c"])
     terminal.wait_for(lambda text: text.endswith(">"))
-    terminal.send("Fix the typo\r")
+    terminal.send("Fix the test\r")
     terminal.wait_for("Run it?")
-    terminal.send("n keep the word\r")
-    terminal.wait_for(lambda text: text.count("Run it?") == 2)
-    assert toolrun.read("note.txt") == "helo\n"
     terminal.send("y\r")
     terminal.wait_for("Mended.")
 
-    assert toolrun.read("note.txt") == "hello\n"
-    assert "keep the word" in server.last.results[0]
-    assert set(server.last.tools) == {
-        "list_files",
-        "search_files",
-        "read_file",
-        "create_file",
-        "replace_in_file",
-    }
+    assert "1 passed" in server.last.results[1]
+    assert "It ran in a sandbox" in server.last.results[2]
+    assert not (toolrun.home / "outside").exists()
+    files = {"list_files", "search_files", "read_file", "create_file", "replace_in_file"}
+    assert set(server.last.tools) == {*files, "run_command"}
+
+
+def test_a_spreadsheet_comes_back_labelled_after_a_failed_row(toolrun, server):
+    (script,) = follow(toolrun, "Label a spreadsheet")
+    toolrun.write(
+        "feedback.csv", '\ufeffName,Message\r\nZoë,"A refund,\nplease"\r\nAl,\r\nBo,It crashes\r\n,\r\n'
+    )
+    toolrun.config(prices={"input": 1, "output": 0})
+    labels = {"please": "billing", "empty:": "other", "crashes": "bug"}
+
+    def label(request):
+        (word,) = (word for word in labels if word in request.user_texts[0].split()[-1])
+        return json.dumps({"label": labels[word], "urgent": False})
+
+    server.script(error(400, "No."), then=label)
+
+    assert [bash(toolrun, script).code for _ in range(2)] == [1, 0]
+
+    rows = list(csv.reader(io.StringIO(toolrun.read("labelled.csv")[1:], newline="")))
+    assert rows[0] == ["Name", "Message", "label", "urgent", "exit_code", "cost"]
+    assert [(row[0], row[2]) for row in rows[1:]] == [("Zoë", "billing"), ("Al", "other"), ("Bo", "bug")]
+    assert len(server.requests) == 4
 
 
 def test_sixty_tools_are_checked_with_no_endpoint(toolrun, server):

@@ -113,3 +113,16 @@ def test_the_example_agent_passes_its_test(toolrun, server):
     toolrun("test", "--prompts", "-t", ROOT / "tools.d", "-k", "explore", code=0)
 
     assert server.last.tool_names == ["list_files", "read_file", "search_files"]
+
+
+def test_a_repeated_failure_counts_runs_and_not_calls(toolrun, server, triage):
+    add_agent(
+        toolrun, "triage", prompt="Go.", tools=["get", "label"], tests=[{"expect": {"calls": ["label"]}}]
+    )
+    server.script(then=playing([call("get"), "Done"]))
+
+    title, _, expected, got, *_ = toolrun("test", "--prompts", "--repeat", "2", code=1).stdout.splitlines()
+
+    assert title == "FAIL triage (0/2)"
+    assert expected.endswith("expected: a call to label")
+    assert got.endswith("with calls to get (in 2 runs)")

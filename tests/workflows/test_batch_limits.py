@@ -127,12 +127,13 @@ def test_an_agent_with_no_parameters_of_its_own_takes_lines(toolrun, server):
 
 
 def test_arguments_that_do_not_suit_are_found_before_anything_is_sent(toolrun, server, triage):
-    toolrun.write("in.csv", "ticket,team\n1,\nseven,\n3,b\n")
+    toolrun.write("in.csv", "Ticket,team,note\n1,,\nseven,,\n3,b,\n,,late\n")
 
     stderr = toolrun(*triage, "--arg", "team=a", code=2).stderr
 
     assert "in.csv:3: the arguments do not suit triage" in stderr
     assert 'in.csv:4: "team" is already given by --arg' in stderr
+    assert 'in.csv:5: "Ticket" is empty, and triage needs it' in stderr
     assert server.requests == []
 
 

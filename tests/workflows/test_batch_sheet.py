@@ -23,8 +23,9 @@ def test_formulas_stay_text_and_no_column_is_lost(toolrun, server):
     toolrun.write("in.csv", "id,prompt,Answer,=cost,cost\n007,=1+1,-5,@me,\n8,fail,+1+1,-,-1.5e3\n")
     server.script(" =SUM(A1)\né", error(400, "No."))
 
-    toolrun(*BATCH, "-j", "1", code=1)
+    run = toolrun(*BATCH, "-j", "1", code=1)
 
+    assert run.stderr.startswith("row 8 failed: ")
     assert sheet(toolrun) == [
         ["id", "prompt", "Answer", "'=cost", "cost", "result_answer", "exit_code", "result_cost"],
         ["007", "'=1+1", "-5", "'@me", "", "' =SUM(A1)\né", "0", ""],
@@ -104,3 +105,16 @@ def test_the_joined_results_of_shards_give_the_whole_table(toolrun, server):
 
     assert [row[1] for row in sheet(toolrun)] == ["answer", "Re: a", "Re: b", "Re: c"]
     assert [row[1] for row in sheet(toolrun, "1.csv")] == ["answer", "Re: a", "Re: c"]
+
+
+def test_a_name_that_promises_another_format_is_refused_unless_it_holds_earlier_results(toolrun, server):
+    toolrun.write("in.csv", "id,prompt\n1,a\n")
+    server.script(echo)
+
+    assert "--csv results.csv" in toolrun("batch", "in.csv", "-o", "out.CSV", code=2).stderr
+    assert "workbook" in toolrun(*BATCH[:-1], "out.xlsx", code=2).stderr
+    assert (server.requests, list(toolrun.cwd.glob("out.*"))) == ([], [])
+
+    toolrun(*BATCH[:-2], code=0)
+    (toolrun.cwd / "out.jsonl").rename(toolrun.cwd / "old.csv")
+    assert "1 skipped" in toolrun("batch", "in.csv", "-o", "old.csv", code=0).stderr

@@ -1,6 +1,7 @@
 """What a session says of its run: how it ended, what it cost, and what happened when."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from toolrun.agent import session
@@ -65,6 +66,19 @@ def timeline(info: SessionInfo) -> Iterator[JsonObject]:
                 yield {"type": "end", **when, "exit_code": record["exit_code"], "error": record.get("error")}
     lost = (call for call in started.values() if "parent" in call)
     yield from (_call(call, {"status": "interrupted", "time": call.get("time")}) for call in lost)
+
+
+def first_held(entries: list[JsonObject]) -> JsonObject | None:
+    """Of a timeline that has ended, the model's own call that the rest of its last reply waits for."""
+    last_run = list(takewhile(lambda entry: entry["type"] != "end", reversed(entries[:-1])))
+    return next(
+        (each for each in last_run[::-1] if each.get("status") == "held" and not each["parent"]), None
+    )
+
+
+def agent_name(info: SessionInfo) -> str | None:
+    names = [each["settings"].get("agent") for each in session.records(info) if each["type"] == "settings"]
+    return names[-1] if names else None
 
 
 def _call(call: JsonObject, result: JsonObject) -> JsonObject:

@@ -1,6 +1,7 @@
 """The `toolrun` command: finds the subcommand, runs it, and turns any failure into a message."""
 
 import os
+import re
 import signal
 import sys
 from importlib import import_module
@@ -25,7 +26,7 @@ COMMANDS = {
     "batch": ("batch", "Run many prompts at once, resumably."),
     "demo": ("demo", "Watch a recorded model run real tools."),
     "init": ("init", "Start a tools.d folder, or a configuration file."),
-    "import": ("import_", "Write tool files from Python or JSON."),
+    "import": ("import_", "Write tool files from OpenAPI, Python or JSON."),
     "trust": ("trust", "Let runs use a tools.d folder without naming it."),
     "validate": ("validate", "Check tool files offline."),
     "test": ("test", "Run the tests in tool files."),
@@ -48,10 +49,16 @@ class _Command(TyperCommand):
         for parameter in self.get_params(ctx):
             if row := parameter.get_help_record(ctx):
                 default = "Arguments" if parameter.param_type_name == "argument" else "Options"
-                sections.setdefault(getattr(parameter, "rich_help_panel", None) or default, []).append(row)
+                title = getattr(parameter, "rich_help_panel", None) or default
+                sections.setdefault(title, []).append((row[0], _without_range(row[1])))
         for title, rows in sections.items():
             with formatter.section(title):
                 formatter.write_dl(rows)
+
+
+def _without_range(text: str) -> str:
+    """typer adds the likes of `[x>=1]`. The error for a value out of range says as much."""
+    return re.sub(r"  \[[\d<=]*x[<>]=\d+\]|; [\d<=]*x[<>]=\d+(?=\])", "", text)
 
 
 class _LazyGroup(TyperGroup):

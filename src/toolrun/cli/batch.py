@@ -31,6 +31,8 @@ from toolrun.workflows.batch.sheet import require_writable, write_sheet
 
 app = typer.Typer(add_completion=False)
 
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+
 
 @app.command()
 @takes(
@@ -93,6 +95,7 @@ def batch(
     if file == "-" and "-" in attached:
         raise UsageError("stdin cannot hold both the prompts and an attachment")
     _require_apart(file, output, csv, options)
+    _require_fitting_names(output, csv)
     with (
         time_limit(options.timeout) as deadline,
         Runtime(options, UnattendedFrontend(options.quiet), deadline) as runtime,
@@ -111,7 +114,7 @@ def batch(
             results.write(job.row, plan.origins.of(job), jsonl.document(finished))
             meter.advance(finished.exit_code == ExitCode.OK, finished.usage)
             if finished.error and not options.quiet:
-                meter.log(f"{shorten(str(job.row.id), 60)} failed: {shorten(finished.error, 300)}")
+                meter.log(f"row {shorten(str(job.row.id), 60)} failed: {shorten(finished.error, 300)}")
 
         with Meter(len(plan.to_run), options.quiet) as meter:
             try:
@@ -168,6 +171,19 @@ def _require_apart(file: str, output: str, csv: str | None, options: CliOptions)
             raise UsageError(
                 f"--csv and -o both name {csv}", "-o gets the JSON Lines that a rerun goes on from"
             )
+
+
+def _require_fitting_names(output: str, csv: str | None) -> None:
+    """Raise UsageError for a name that promises what the file would not hold. Earlier results keep theirs."""
+    if output.lower().endswith((".csv", ".tsv", *_WORKBOOKS)) and not os.path.exists(output):
+        raise UsageError(
+            f"-o gets JSON Lines, so {output} would not be a table",
+            "for a table, pass both: -o results.jsonl --csv results.csv",
+        )
+    if csv and csv.lower().endswith(_WORKBOOKS):
+        raise UsageError(
+            f"--csv cannot write a workbook such as {csv}", "name a .csv file, which a spreadsheet opens"
+        )
 
 
 def _is_same(path: str, other: str | int) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,7 +18,7 @@ from toolrun.agent.audit import Ending
 from toolrun.agent.session import SessionInfo
 from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say, warn
-from toolrun.core.errors import UsageError
+from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import count
 from toolrun.ui import audit as audit_text
@@ -98,6 +99,8 @@ def show(
     else:
         parts = [f"session {info.id}: {facts}", conversation.as_text(history.messages, happened)]
     print_text("\n\n".join(filter(None, [*parts, tokens(history.usage)])))
+    if advice := _what_next(info, audit.ending(info), entries):
+        say(advice)
 
 
 @app.command()
@@ -133,6 +136,21 @@ def prune(
         print_text(f"{_table(chosen)}\nwould delete {count(len(chosen), 'session')}")
     else:
         print_text(f"deleted {count(len(deleted), 'session')}")
+
+
+def _what_next(info: SessionInfo, ending: Ending, entries: list[JsonObject]) -> str | None:
+    """The command that finishes a run which was killed, or which waits for approval."""
+    if ending.exit_code is None and not ending.is_running:
+        lead, approval = "this run is unfinished, because toolrun was killed; to go on", []
+    elif ending.exit_code == ExitCode.APPROVAL and (held := audit.first_held(entries)):
+        lead, approval = f"to run the held call to {shorten(held['name'])}", ["--approve-call", held["id"]]
+    else:
+        return None
+    command = ["chat"] if info.command == "chat" and not approval else ["once", "-n"]
+    # Only an agent that is named again has its `approve` rules.
+    agent = ["--agent", name] if (name := audit.agent_name(info)) else []
+    resume = shlex.join(["toolrun", *command, "--resume", info.id, *agent, *approval])
+    return f"{lead}:\n  cd {shlex.quote(info.cwd)} && {resume}"
 
 
 def _with_endings(infos: Iterable[SessionInfo]) -> Iterator[tuple[SessionInfo, Ending]]:

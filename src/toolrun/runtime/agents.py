@@ -22,7 +22,8 @@ def find_agent(layers: Layers, tools: list[Tool]) -> Tool:
         how = f"load it with {option('tools')}, and name one" if found else 'an agent has "type: agent"'
         raise UsageError(f"{wanted} holds {len(found) or 'no'} agents", how)
     if wanted not in agents:
-        hint = f"the agents: {', '.join(agents)}" if agents else "no loaded tool has `type: agent`"
+        how = f"no agent is loaded; name its file, or its folder with {option('tools')}"
+        hint = f"the agents: {', '.join(agents)}" if agents else how
         raise UsageError(f'there is no agent "{wanted}"{did_you_mean(wanted, agents)}', hint)
     return agents[wanted]
 

@@ -131,7 +131,7 @@ def _explanation(verdict: Verdict) -> Iterator[str]:
     yield f"at:       {visible(verdict.case.location)}"
     yield f"expected: {visible(verdict.failures[0][0])}"
     for got, times in Counter(got for _, got in verdict.failures).most_common(_SHOWN_FAILURES):
-        yield f"got:      {visible(got)}" + (f" ({times} times)" if times > 1 else "")
+        yield f"got:      {visible(got)}" + (f" (in {times} runs)" if times > 1 else "")
 
 
 def _usage(verdicts: Sequence[Verdict]) -> Usage:

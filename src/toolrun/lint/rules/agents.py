@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from toolrun.core.callees import callees, names_any, patterns_of, reachable, unmatched
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
-from toolrun.core.names import MODES
+from toolrun.core.names import MODES, matches
 from toolrun.core.tool import Tool
 from toolrun.handlers.agent import AgentSettings
 from toolrun.lint.rule import Findings, error, on_project, on_tool
@@ -20,12 +20,13 @@ def unknown_tool(project: Project) -> Findings:
     tools = _tools(project)
     for subject in (subject for subject in project.subjects if patterns_of(subject.tool) is not None):
         place, patterns = subject.entry.place, list(patterns_of(subject.tool) or ())
-        for name in unmatched(subject.tool, tools):
+        missing = list(unmatched(subject.tool, tools))
+        for name in missing:
             advice = did_you_mean(name, [tool.name for tool in tools]) or "; load its file too"
             yield error(place.at("tools", patterns.index(name)), f"no tool is called {quoted(name)}{advice}")
         within = _within_reach(subject, tools)
         for at, name in _names_used(subject):
-            if not any(names_any([name], tool) for tool in within):
+            if not (matches(name, missing) or any(names_any([name], tool) for tool in within)):
                 advice = did_you_mean(name, [tool.name for tool in within]) or '; add it to "tools"'
                 yield error(at, f"{quoted(name)} is not among this agent's tools{advice}")
 

@@ -7,6 +7,8 @@ from typing import Any
 from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.messages import JsonObject
+from toolrun.core.tool import Tool, ToolTest
+from toolrun.handlers.agent import AgentSettings
 from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
 from toolrun.schema import patterns
@@ -112,7 +114,8 @@ def bad_test(subject: Subject) -> Findings:
     """A test's arguments miss the tool's schema or grammar, or its `matches` is no regular expression."""
     for index, test in enumerate(subject.tool.tests):
         place = subject.entry.place.at("tests", index)
-        if test.args is not None and not test.expect.get("error"):  # a test may expect the refusal
+        may_be_refused = test.expect.get("error") or _needs_no_arguments(subject.tool, test)
+        if test.args is not None and not may_be_refused:
             for problem in _call_problems(subject, test.args):
                 yield error(place.at("args"), f"these arguments would be refused: {problem}")
         for name, value in test.expect.get("args", {}).items():
@@ -126,6 +129,14 @@ def bad_test(subject: Subject) -> Findings:
                     yield error(place.at("expect", "args", name), f"no valid call has this: {problem}")
         if "matches" in test.expect and (fault := patterns.python_problem(test.expect["matches"])):
             yield error(place.at("expect", "matches"), f"this is not a regular expression: {fault}")
+
+
+def _needs_no_arguments(tool: Tool, test: ToolTest) -> bool:
+    """An agent's default parameter can be left out where its file or the test has the prompt."""
+    settings = tool.handler and tool.handler.settings
+    if test.args or not (isinstance(settings, AgentSettings) and settings.takes_prompt):
+        return False
+    return bool(test.prompt or (settings.prompt and "prompt" not in settings.placed))
 
 
 def _call_problems(subject: Subject, arguments: JsonObject) -> list[str]:

@@ -16,12 +16,13 @@ from toolrun.core.events import Finished, Listener
 from toolrun.core.messages import Attachment, Message
 from toolrun.core.placeholders import fill, names_in
 from toolrun.core.spelling import option
+from toolrun.core.tool import Tool
 from toolrun.model.model import Model
 from toolrun.model.output_schema import OutputSchema
 from toolrun.runtime.runtime import Runtime
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Toolbox
-from toolrun.workflows.batch.record import BadRow
+from toolrun.workflows.batch.record import BadRow, key_of
 from toolrun.workflows.batch.request import RowRequest
 from toolrun.workflows.batch.rows import Row
 
@@ -57,7 +58,7 @@ class RowJobs:
         if agent := self._runtime.agent:
             if name := min(row.arguments.keys() & self._for_all.keys(), default=None):
                 raise BadRow(f'"{name}" is already given by {option("arg")}')
-            task = Task.checked(agent, {**self._for_all, **row.arguments}, toolbox)
+            task = self._task(agent, row, toolbox)
             toolbox, options = self._for_task(task, toolbox)
             prompt = task.prompt(prompt)
         if not prompt:
@@ -68,6 +69,17 @@ class RowJobs:
         """Once the rows have been read: raise UsageError for what would keep a request from being built."""
         if self._assigned:
             self._assigned.check()
+
+    def _task(self, agent: Tool, row: Row, toolbox: Toolbox) -> Task:
+        values = {**self._for_all, **row.arguments}
+        try:
+            return Task.checked(agent, values, toolbox)
+        except UsageError:
+            for name in agent.parameters.get("required", ()):
+                if name not in values and (key := key_of(name, row.input)):
+                    how = f'fill it, delete the row, or take "{name}" out of "required"'
+                    raise BadRow(f'"{key}" is empty, and {agent.name} needs it; {how}') from None
+            raise
 
     def _toolbox(self, row: Row) -> Toolbox:
         toolbox = self._runner.toolbox

@@ -79,7 +79,8 @@ def run_mismatch(expect: JsonObject, outcome: AgentRun) -> tuple[str, str] | Non
 def _unmet_by_run(expect: JsonObject, outcome: AgentRun) -> Iterator[str]:
     finished, remaining = outcome.finished, iter(outcome.called)
     if not all(any(matches(name, [wanted]) for name in remaining) for wanted in expect.get("calls", ())):
-        yield f"calls to {', '.join(expect['calls'])}, in that order"
+        names = ", ".join(expect["calls"])
+        yield f"calls to {names}, in that order" if expect["calls"][1:] else f"a call to {names}"
     for name in expect.get("not_called", ()):
         if any(matches(called, [name]) for called in outcome.called):
             yield f"no call to {name}"

@@ -31,6 +31,8 @@ class Case(NamedTuple):
     @property
     def name(self) -> str:
         given = self.test.args if self.test.prompt is None else self.test.prompt
+        if self.is_of_agent and not given:
+            return self.tool.name
         return f"{self.tool.name} {json.dumps(given, ensure_ascii=False)}"
 
     @property
