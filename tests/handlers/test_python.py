@@ -171,7 +171,10 @@ def test_any_parameter_name_and_any_text_reach_kwargs(toolrun, server):
     )
     arguments = {"dry-run": True, "class": "a\0b", "名前": None, "big": "é" * 1_000_000}
 
-    assert json.loads(results(toolrun, server, call("echo", **arguments))[0]) == arguments
+    assert (
+        json.loads(results(toolrun, server, call("echo", **arguments), flags=["--no-compact"])[0])
+        == arguments
+    )
 
 
 TYPED = """

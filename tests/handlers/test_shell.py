@@ -62,8 +62,9 @@ def test_arguments_are_data(toolrun, server):
     toolrun.tool("echo", 'printf "<%s>" "$ARG_TEXT"', {"text": "string"}, max_output=3_000_000)
     nasty = "$(touch x) `touch x` '; touch x; ' \" \\ %s * -n \x01\x7f 日本語 \r\n\n"
     texts = [nasty, "", nasty * 20_000, "x" * (128 * 1024 - 9), "x" * (128 * 1024 - 10)]
+    calls = [call("echo", text=text) for text in texts]
 
-    assert results(toolrun, server, *(call("echo", text=text) for text in texts)) == [f"<{t}>" for t in texts]
+    assert results(toolrun, server, *calls, flags=["--no-compact"]) == [f"<{t}>" for t in texts]
     assert toolrun.read("x") is None
 
 

@@ -208,12 +208,13 @@ class History:
 
     def undo(self) -> Message | None:
         """Forget the last prompt and all that followed it. Returns that prompt."""
-        if self._before_prompts and self._before_prompts[-1][1].past is not self._past:  # a summary has it
+        position = self.last_prompt()
+        if self._before_prompts and steps.is_in_summary(self.messages, position):
             prompt, before = self._before_prompts.pop()
             self._restore(before)
             self._record("undo")
             return prompt
-        if (position := self.last_prompt()) is None:
+        if position is None:
             return None
         prompt = self.messages[position]
         self._rewind(position)

@@ -72,10 +72,17 @@ class Shrinker:
         self._propose(Step("summarised", keep, max(left, 0), summary, effects), window)
 
     def cut(self, window: int) -> None:
-        """Shorten the latest results, if it is they that do not fit."""
-        last = self._history.messages[before_steering(self._history.messages)]
+        """Shorten the latest turn, if it is that which does not fit."""
+        messages = self._history.messages
+        last = messages[at := before_steering(messages)]
         if self.tokens() <= FULL * window or not last.results:
             return
+        if self.tokens() - self._weight(last) > FULL * window:  # perhaps by its calls' arguments
+            step = self._propose(Step("cleared", len(messages) - at), window)
+            if step.before - step.after < _WORTH_A_STEP * window:
+                self._history.withdraw(1)
+            elif step.after <= FULL * window:
+                return
         rest = self.tokens() - self._weight(last)
         room = self._characters(max(_AFTER_CUT * window - rest, (FULL * window - rest) / 2, 0))
         for tried in (room, room // 2, room // 6, 0):  # a character can take six bytes

@@ -57,11 +57,7 @@ def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | 
     head, tail = messages[: len(messages) - step.keep], messages[len(messages) - step.keep :]
     if step.kind == "cut":
         at = before_steering(messages)
-        reply, results = messages[at - 1 : at + 1]
-        if not step.room:  # the last resort
-            reply = reply._replace(calls=tuple(_cleared_call(call, step, taken) for call in reply.calls))
-        turn = reply, _cut(results, step, taken)
-        return Rewritten([*messages[: at - 1], *turn, *messages[at + 1 :]], past, taken)
+        return Rewritten([*messages[:at], _cut(messages[at], step, taken), *messages[at + 1 :]], past, taken)
     protected = open_positions(head, prompt_at)
     if step.kind == "cleared":
         head = [each if at in protected else _cleared(each, step, taken) for at, each in enumerate(head)]
@@ -77,6 +73,11 @@ def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | 
 
 def is_prompt(message: Message) -> bool:
     return message.role == "user" and not message.automatic and not message.steering
+
+
+def is_in_summary(messages: Sequence[Message], prompt_at: int | None) -> bool:
+    """Whether a summary has taken in the last prompt, or some of the work on it."""
+    return prompt_at is None or any(each.automatic and each.text == _GO_ON for each in messages[prompt_at:])
 
 
 def open_positions(messages: Sequence[Message], prompt_at: int | None) -> list[int]:
