@@ -88,20 +88,16 @@ def test_every_api_works_through_litellm(toolrun, real_server):
         ask_for_the_weather(toolrun, "--base-url", f"http://127.0.0.1:{port}/v1", "--api", api)
 
 
-def test_results_of_five_times_the_window_end_in_an_answer(toolrun, real_server):
-    """The server has a context of 4,096 tokens, and each report takes over 4,000."""
-    script = (
-        'echo "It is 23 degrees in $ARG_CITY."; for n in $(seq 420); do echo "Station $n: no warning."; done'
-    )
+def test_a_result_of_five_times_the_window_ends_in_an_answer(toolrun, real_server):
+    """The server has a context of 4,096 tokens, and each station takes at least five."""
+    script = """printf '{"stations": [%s], "temperature": 23}' "$(seq -s ', ' 1000 5100)" """
     toolrun.tool("get_weather", script, {"city": "string"}, description="Get the current weather in a city.")
-    prompts = [f"What is the weather in {city}?" for city in ("Lisbon", "Oslo", "Rome", "Paris", "Vienna")]
-    flags = ["--events", "--tool-choice", "get_weather"]
+    flags = ["--events", "--max-tokens", "60", "--max-turns", "3"]
 
-    run = toolrun("chat", *flags, stdin="\n".join(prompts), timeout=SLOW_MODEL * 2, code=0)
+    run = toolrun("once", *flags, "What is the weather in Lisbon?", timeout=SLOW_MODEL, code=0)
 
-    assert sum(len(event["result"]) for event in run.events_of("call_result")) > 5 * 4096 * 2.5
-    assert [bool(event["answer"]) for event in run.events_of("finished")] == [True] * 5
-    assert run.events_of("context_shrunk")
+    assert "23" in run.events[-1]["answer"]
+    assert [event["window"] for event in run.events_of("context_shrunk")] == [4096]
 
 
 def test_an_agent_file_runs_on_a_real_model(toolrun, real_server):

@@ -79,9 +79,11 @@ class BudgetSpent(Incomplete):
 
 
 class ContextOverflow(Incomplete):
-    def __init__(self, message: str, hint: str | None = None, window: int | None = None) -> None:
+    def __init__(
+        self, message: str, hint: str | None = None, window: int | None = None, counted: int | None = None
+    ) -> None:
         super().__init__(message, hint)
-        self.window = window  # in tokens, if the server seems to name it
+        self.window, self.counted = window, counted  # its tokens and the request's, if the server names them
 
 
 class ApprovalNeeded(ToolrunError):

@@ -39,8 +39,11 @@ class Capacity:
     def tokens(self, size: Size) -> int:
         return round(size.text / self.bytes_per_token) + size.file_tokens
 
-    def accepted(self, size: Size, counted: int | None) -> None:
-        """The server has read a request of this size, and counted so many tokens in it."""
+    def calibrate(self, size: Size, counted: int | None) -> None:
+        """The server has counted so many tokens in a request of this size."""
         if counted and size.text >= _SMALLEST_SAMPLE and not size.file_tokens and counted <= size.text:
             self.bytes_per_token = min(size.text / counted, BYTES_PER_TOKEN)
+
+    def accepted(self, size: Size, counted: int | None) -> None:
+        self.calibrate(size, counted)
         self.largest_accepted = max(self.largest_accepted, self.tokens(size))

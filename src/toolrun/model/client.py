@@ -39,7 +39,7 @@ class ModelClient:
     """The maker of the requests that one prompt leads to.
 
     `choice` is the prompt's tool choice, and `parallel` whether a reply may hold several calls.
-    `system` takes the place of the model's configured system prompt.
+    `system` and `max_tokens` take the place of the model's configured ones.
     """
 
     def __init__(
@@ -50,12 +50,15 @@ class ModelClient:
         run: RunContext,
         *,
         system: str | None = None,
+        max_tokens: int | None = None,
         choice: str = "auto",
         parallel: bool = True,
         output_schema: OutputSchema | None = None,
     ) -> None:
         self._model, self._toolbox = model, toolbox
         self._settings = model.settings if system is None else model.settings._replace(system=system)
+        if max_tokens:
+            self._settings = self._settings._replace(max_tokens=max_tokens)
         self._history, self._run, self._mask = history, run, toolbox.secrets.mask
         self._choice, self._parallel, self._output_schema = choice, parallel, output_schema
         self._omissions = model.omissions(history)

@@ -16,7 +16,8 @@ def explain(failure: Failure, attempts: int, body: RequestBody, key_hint: str) -
         message += f" ({attempts} attempts)"
     if failure.overflow:
         hint = "the conversation does not fit the model's context; send less, or lower the tools' max_output"
-        return ContextOverflow(message, hint, _named_window(failure.server_message))
+        window = _named_window(failure.server_message)
+        return ContextOverflow(message, hint, window, window and _named_count(failure.server_message, window))
     kind = (
         BadRequest
         if failure.status == 400 and not (failure.hint or failure.is_about_the_reply)
@@ -29,6 +30,14 @@ def _named_window(complaint: str) -> int | None:
     """Among the numbers in an overflow error, a window is the round one that does not count a reply."""
     numbers = re.findall(r"(?<![\w.-])\d{4,8}(?![\w-]| in the completion| > )", complaint.replace(",", ""))
     return max((each for each in map(int, numbers) if not (each % 1000 and each % 256)), default=None)
+
+
+def _named_count(complaint: str, window: int) -> int | None:
+    """The request's own tokens, unless the room for a reply may be counted in."""
+    if re.search("completion|output|max_(new_)?tokens", complaint):
+        return None
+    numbers = map(int, re.findall(r"(?<![\w.-])\d{4,8}(?= tokens)", complaint.replace(",", "")))
+    return min((each for each in numbers if each > window), default=None)
 
 
 def _hint(failure: Failure, body: RequestBody, key_hint: str) -> str | None:

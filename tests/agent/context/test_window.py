@@ -339,3 +339,40 @@ def test_undo_forgets_what_a_summary_holds_of_the_prompt_also_after_resuming(too
     toolrun("chat", "-c", stdin="Again.\n", code=0)
 
     assert (worker.summaries > 0, server.last.user_texts) == (True, ["Hi.", "Again."])
+
+
+def test_a_short_summary_has_a_token_limit_unless_reasoning_uses_that_up(toolrun, server):
+    add_fetch(toolrun, 380)
+    worker, limits = Worker(25), []
+
+    def step(request):
+        if is_summary_request(request):
+            limits.append(
+                limit := request.json.get("max_tokens") or request.json.get("max_completion_tokens")
+            )
+            if limit:
+                return Reply(reasoning="Hm.", ending="length")
+        return worker(request)
+
+    server.script(then=step)
+    toolrun("once", "--context-window", "3000", *LONG, PROMPT, code=0)
+
+    assert (200 <= limits[0] < 1000, limits[1], worker.summaries > 0) == (True, None, True)
+
+
+def test_dense_text_does_not_hide_the_window_that_a_refusal_names(toolrun, server):
+    add_fetch(toolrun, 7000)
+    complaint = "request ({} tokens) exceeds the available context size (4096 tokens), try increasing it"
+
+    def step(request):
+        if (tokens := int(len(request.body) / 1.5)) > 4096:
+            return error(400, complaint.format(tokens))
+        return Reply("Done", usage=Tokens(tokens)) if request.results else call("fetch", n=1)
+
+    server.script(then=step)
+    run = toolrun("once", "--events", PROMPT, code=0)
+
+    assert ([event["window"] for event in run.events_of("context_shrunk")], len(server.requests)) == (
+        [4096],
+        3,
+    )

@@ -91,6 +91,9 @@ class ContextKeeper:
                     yield Retry(turn, 1, 0, "the request was refused")
                     continue
                 first_refusal = first_refusal or refusal
+                self._capacity.calibrate(
+                    size, refusal.counted if isinstance(refusal, ContextOverflow) else None
+                )
                 if not (may_resend and (yield from self._shrink_to(self._window_after(refusal), turn))):
                     raise self._explained(refusal) from None
                 yield Retry(turn, resends + 1, 0, "the request was too large")

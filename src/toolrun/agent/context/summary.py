@@ -22,6 +22,8 @@ _REQUEST = (
 _SMALLEST_PART, _SMALLEST_RESULT = 2000, 120  # bytes
 _CHARACTERS_PER_WORD = 8  # with a margin
 _MOST_WORDS = 1500
+_SHORT_SUMMARY = 4000  # bytes, as in a window of up to 8,000 tokens
+_SMALLEST_LIMIT = 200  # tokens
 
 
 class Summariser:
@@ -40,7 +42,7 @@ class Summariser:
             so_far = f"A summary of the start:\n{summary}\n\nThe rest:\n" if summary else ""
             part = _start_of(transcript, room - encoded_length(request + so_far))
             try:
-                reply = yield from self._ask(request + so_far + part, turn, thread)
+                reply = yield from self._ask(request + so_far + part, turn, thread, self._limit(length))
             except ContextOverflow:
                 if (room := min(room, len(transcript)) // 2) < _SMALLEST_PART:
                     raise
@@ -48,12 +50,18 @@ class Summariser:
             transcript, summary = transcript[len(part) :], _start_of(_text_of(reply), length)
         return summary
 
-    def _ask(self, text: str, turn: int, thread: str) -> Generator[Event, None, Reply]:
+    def _limit(self, length: int) -> int | None:
+        """In tokens. A small model may ramble on for minutes, and all but its start would be dropped."""
+        settings = self._model.settings
+        if length > _SHORT_SUMMARY or "thinking" in settings.extra_body:  # whose budget must fit in it
+            return None
+        return min(max(length // 3, _SMALLEST_LIMIT), settings.max_tokens or _SHORT_SUMMARY)
+
+    def _ask(self, text: str, turn: int, thread: str, limit: int | None) -> Generator[Event, None, Reply]:
         scratch = History()
         scratch.add(Message("user", text, automatic=True))
-        events = ModelClient(self._model, self._toolbox, scratch, self._run, system="").ask(
-            turn, "auto", Course(thread)
-        )
+        client = ModelClient(self._model, self._toolbox, scratch, self._run, system="", max_tokens=limit)
+        events = client.ask(turn, "auto", Course(thread))
         try:
             while True:
                 if isinstance(event := next(events), Notice):  # its text is no part of the answer
@@ -61,6 +69,8 @@ class Summariser:
         except StopIteration as end:
             reply: Reply = end.value
         self._history.spend(reply.usage)
+        if limit and reply.ending == "token_limit" and not reply.answer.strip():  # it was still reasoning
+            return (yield from self._ask(text, turn, thread, None))
         return reply
 
 
@@ -73,7 +83,7 @@ def _start_of(text: str, room: int) -> str:
 
 
 def _text_of(reply: Reply) -> str:
-    # A small model may ramble on until its limit. What it wrote up to there is still a summary.
+    # What it wrote up to its limit is still a summary.
     if reply.ending == "refused" or not reply.answer.strip():
         raise Incomplete("the model refused to write it" if reply.ending == "refused" else "it was empty")
     return reply.answer.strip()
