@@ -47,6 +47,7 @@ class RequestBody:
         self._tools_json = b""
         self._described: list[ToolSpec] = []  # the tools that go into the system prompt
         self._tools_loaded = -1
+        self._fixed_bytes = 0  # of all but the history
         self._encoded = bytearray()  # the history's items, each after a comma
         self._revision = history.revision
         self._count = 0  # of the messages in `_encoded`
@@ -56,10 +57,8 @@ class RequestBody:
     def measure(self) -> Size:
         """The size of the next request."""
         self._catch_up()
-        instruction = self._output_schema.instruction if self._output_schema else ""
-        instruction += self._tools_in_words(parallel=True)
-        rest = len(_encode(self.settings.system + instruction)) + len(self._tools_json) + _OTHER_FIELDS
-        return self._files._replace(text=self._files.text + len(self._encoded) + rest)
+        text, file_bytes, file_tokens = self._files
+        return Size(text + len(self._encoded) + self._fixed_bytes, file_bytes, file_tokens)
 
     def build(self, choice: str, parallel: bool) -> bytes:
         self._catch_up()
@@ -105,19 +104,23 @@ class RequestBody:
         if self._revision != self._history.revision:
             self._revision, self._tools_loaded = self._history.revision, -1
             self._forget_history()
-        self._encode_tools()
-        self._encode_history()
+        if self._tools_loaded != len(self._history.loaded):
+            self._encode_tools()
+        if self._count != len(self._history.messages):
+            self._encode_history()
 
     def _encode_tools(self) -> None:
-        if self._tools_loaded != len(self._history.loaded):
-            self._tools_loaded = len(self._history.loaded)
-            specs = self.adapter.specs(self._history.loaded)
-            if self.adapter.in_text:  # only the provider can run its own tools, so those are still sent
-                may_call = self.adapter.forced != "none"
-                self._described = [spec for spec in specs if may_call and not spec.builtin]
-                specs = [spec for spec in specs if spec.builtin]
-            self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.usable)
-            self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
+        self._tools_loaded = len(self._history.loaded)
+        specs = self.adapter.specs(self._history.loaded)
+        if self.adapter.in_text:  # only the provider can run its own tools, so those are still sent
+            may_call = self.adapter.forced != "none"
+            self._described = [spec for spec in specs if may_call and not spec.builtin]
+            specs = [spec for spec in specs if spec.builtin]
+        self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.usable)
+        self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
+        instruction = self._output_schema.instruction if self._output_schema else ""
+        system = self.settings.system + instruction + self._tools_in_words(parallel=True)
+        self._fixed_bytes = len(_encode(system)) + len(self._tools_json) + _OTHER_FIELDS
 
     def _forget_history(self) -> None:
         self._encoded, self._count, self._files = bytearray(), 0, Size()

@@ -7,13 +7,14 @@ import httpx
 
 _TOKEN = rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 _FIELD = _TOKEN + rb"\0[^\0\r\n]*"  # joined by NUL, which neither part may hold
+_WORTH_NO_COPY = 1 << 16  # bytes
 
 
 def request_bytes(request: httpx.Request) -> Iterator[bytes]:
-    """The head goes with the body's first piece, in one packet. Raises httpx.LocalProtocolError."""
+    """The head goes with a short body, in one packet. Raises httpx.LocalProtocolError."""
     unsent = _head(request)
     for piece in _body(request):
-        yield unsent + piece
+        yield from (unsent, piece) if len(piece) > _WORTH_NO_COPY else [unsent + piece]
         unsent = b""
     if unsent:
         yield unsent

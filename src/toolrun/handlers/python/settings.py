@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import lru_cache
 
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import HandlerSpec, KindSettings
@@ -26,11 +27,16 @@ class PythonSettings(KindSettings):
 
 def python_target(spec: HandlerSpec) -> dict[str, str]:
     """The "function" that `python:` names, and the "file", "module" or "source" that it is in."""
-    place, _, function = spec.source.strip().rpartition(":")
+    return _target(spec.source, spec.folder)
+
+
+@lru_cache(maxsize=256)
+def _target(source: str, folder: str) -> dict[str, str]:
+    place, _, function = source.strip().rpartition(":")
     if "\n" not in place and all(part.isidentifier() for part in function.split(".")):
         if place.endswith(".py"):
-            file = os.path.normpath(os.path.join(spec.folder, os.path.expanduser(place)))
+            file = os.path.normpath(os.path.join(folder, os.path.expanduser(place)))
             return {"file": file, "function": function}
         if all(part.isidentifier() for part in place.split(".")):
             return {"module": place, "function": function}
-    return {"source": spec.source, "function": "run"}
+    return {"source": source, "function": "run"}

@@ -48,6 +48,8 @@ class TextReading:
                     break
                 if not self._is_over:
                     yield from self._take(event)
+                    if self._is_over and not self._took_text_out():
+                        return (yield from stream)  # which spares each delta of a long call this loop
                     continue
                 if type(event) is TextDelta:
                     self._unscanned.append(event.text)
@@ -69,8 +71,9 @@ class TextReading:
             self._scanner.may_be_reasoning = False
         elif type(event) is CallStarted:
             self._is_over = True
-            self._scanner.release()
-            yield from self._news()
+            if self._scanned:
+                self._scanner.release()
+                yield from self._news()
         yield event
 
     def _forget_shown(self) -> None:
@@ -115,9 +118,12 @@ class TextReading:
                 yield CallDelta(self._turn, self._call_ids[position], self._tool_name(call.name), text)
             self._pieces_shown = len(call.pieces)
 
+    def _took_text_out(self) -> bool:
+        return sum(map(len, self._scanner.text)) != self._scanned
+
     def _revised(self, reply: Reply, reader: Reader) -> Reply:
         scanner, message = self._scanner, reply.message
-        if sum(map(len, scanner.text)) == self._scanned:  # so it took nothing out
+        if not self._took_text_out():
             return reply
         text = join(scanner.text + self._unscanned)
         message = message._replace(text=text, reasoning=message.reasoning + join(scanner.reasoning))
