@@ -76,6 +76,7 @@ class Bench:
         environment = {
             "PATH": os.defpath,
             "HOME": str(folder),
+            "TMPDIR": str(folder),
             "LANG": "C.UTF-8",
             "TERM": "xterm-256color",
             "TOOLRUN_BASE_URL": self.model.url,

@@ -31,11 +31,13 @@ def bash(toolrun, script, **options):
     return toolrun(script, command=["bash", "-c"], **options)
 
 
-def test_the_readmes_tool_tells_the_time(toolrun):
-    (block,) = blocks(read("README.md"), "yaml")
-    toolrun.write(block.path, block.text)
+def test_the_readmes_tool_tells_the_time_to_its_agent(toolrun, server):
+    for block in blocks(read("README.md"), "yaml"):
+        toolrun.write(block.path, block.text)
+    server.script(call("current_time", zone="UTC"), "Yes")
 
-    assert "UTC" in toolrun("call", "current_time", "zone=UTC", code=0).stdout
+    assert toolrun("once", "--agent", "awake", "Tokyo and Lima", code=0).stdout == "Yes\n"
+    assert "UTC" in server.last.results[0]
 
 
 @needs("git", "jq")

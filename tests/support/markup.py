@@ -1,5 +1,8 @@
 """A call to `book` as each model family's chat template writes it. Each means the arguments BOOKED."""
 
+from toolrun.model.text_calls.markup import Offer
+from toolrun.model.text_calls.scanner import Rules, Scanner
+
 BOOK = {
     "type": "object",
     "properties": {
@@ -81,3 +84,15 @@ BARE = {
     "list": f" [{_OBJECT}]",
     "Python": f"[{_PYTHON}]",
 }
+
+OFFER = Offer(lambda name: name == "book", lambda name, key: key in ("title", "code"))
+
+
+def scan(pieces, asked_for_text=False):
+    scanner = Scanner(Rules(OFFER, asked_for_text))
+    for piece in pieces:
+        scanner.add(piece)
+    scanner.end()
+    calls = scanner.markup.calls if scanner.markup else []
+    read = [(call.name, None if call.garbled else "".join(call.pieces)) for call in calls]
+    return "".join(scanner.text), "".join(scanner.reasoning), read

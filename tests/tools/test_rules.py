@@ -149,3 +149,8 @@ def test_approving_one_held_call_runs_only_that_one(toolrun, server, post):
     last = toolrun("once", "-c", "--json", "--approve-call", ids[1], code=5)
     assert toolrun.read("posted") == "acb"
     assert json.dumps(last.json["calls"][-1]["arguments"]) == '{"text": "d"}'
+
+
+@pytest.mark.parametrize("value", [["[[]"], [[]], [["*"]], {"[a]": "[*]?"}])
+def test_brackets_in_json_match_themselves(value):
+    assert parse_rule(str(exact_rule("run", {"a": value}))).allows("run", {"a": value})

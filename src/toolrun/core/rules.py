@@ -20,7 +20,8 @@ _LITERAL_ONLY = r"([;&|<>$`()\n\r\v\f\x1c-\x1e\x85\u2028\u2029\0])"
 _DOT, _QUOTING = r"(?:\.|%2[eE])", r"""["'\\]*+"""
 _STEP = rf"(?<!\.){_DOT}{_QUOTING}{_DOT}(?![\w.])"
 _NEXT_PARAMETER = r"\s*,\s*(?=[\w.$@:\[\]-]+\s*=)"
-_QUOTED = rf"""("(?:[^"\\]|\\.)*+"|'[^']*+')(?:{_NEXT_PARAMETER}|\s*\Z)"""
+_JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
+_QUOTED = rf"""({_JSON_STRING}|'[^']*+')(?:{_NEXT_PARAMETER}|\s*\Z)"""
 _LONGEST_SHOWN = 300  # characters
 
 
@@ -89,7 +90,7 @@ def _written(glob: str) -> str:
 def _escaped(value: Any) -> str:
     if isinstance(value, str):
         return re.sub(r"[*?[]", r"[\g<0>]", value)
-    return re.sub(r"[*?]|\[(?=[*?]\])", r"[\g<0>]", json.dumps(value, ensure_ascii=False))
+    return re.sub(_JSON_STRING, lambda found: _escaped(found[0]), json.dumps(value, ensure_ascii=False))
 
 
 def _fits(value: Any, glob: str) -> bool:

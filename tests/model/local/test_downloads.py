@@ -5,6 +5,7 @@ import random
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -57,7 +58,9 @@ def is_whole(run):
 
 
 def has_partial(toolrun, size):
-    return any(file.stat().st_size == size for file in toolrun.home.rglob("*.part"))
+    with suppress(FileNotFoundError):  # toolrun is removing a folder
+        return any(file.stat().st_size == size for file in toolrun.home.rglob("*.part"))
+    return False
 
 
 def test_the_first_run_says_what_it_fetches_and_the_second_needs_no_network(toolrun, web, dead_url):

@@ -4,23 +4,9 @@ import json
 import random
 
 import pytest
-from support.markup import BARE, BOOKED, MARKUP, OPENING_MARKUP
+from support.markup import BARE, BOOKED, MARKUP, OPENING_MARKUP, scan
 
-from toolrun.model.text_calls.markup import Offer
-from toolrun.model.text_calls.scanner import Rules, Scanner
-
-OFFER = Offer(lambda name: name == "book", lambda name, key: key in ("title", "code"))
 EVERY = MARKUP | OPENING_MARKUP | BARE
-
-
-def scan(pieces, asked_for_text=False):
-    scanner = Scanner(Rules(OFFER, asked_for_text))
-    for piece in pieces:
-        scanner.add(piece)
-    scanner.end()
-    calls = scanner.markup.calls if scanner.markup else []
-    read = [(call.name, None if call.garbled else "".join(call.pieces)) for call in calls]
-    return "".join(scanner.text), "".join(scanner.reasoning), read
 
 
 @pytest.mark.parametrize("family", MARKUP)

@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing of one API's reply reader. What it finds belongs in gateways/test_readers.py.
+"""Coverage-guided fuzzing of one API's reply reader. What it finds belongs in test_readers.py.
 
 PYTHONPATH=tests uv run --with atheris python tests/model/wire/fuzz_readers.py chat -max_total_time=120
 """
