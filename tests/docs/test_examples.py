@@ -84,7 +84,7 @@ def test_every_yaml_example_is_valid_as_what_it_is(page, tmp_path):
             steps = [step for job in value["jobs"].values() for step in job["steps"]]
             for arguments in commands_in("\n".join(step.get("run", "") for step in steps)):
                 parse(arguments)
-        elif page.name == "tutorial.md" or block.path == "tools.d/triage.yaml":
+        elif page.name == "tutorial.md" or block.path in ("tools.d/triage.yaml", "tools.d/awake.yaml"):
             pass  # not whole by itself; the test that follows its page validates its folder
         elif not ("apiVersion" in value or "repos" in value):
             is_fragment = list(value) == ["handler"]

@@ -36,6 +36,7 @@ def test_the_readmes_tool_tells_the_time_to_its_agent(toolrun, server):
         toolrun.write(block.path, block.text)
     server.script(call("current_time", zone="UTC"), "Yes")
 
+    toolrun("validate", "--fail-on", "warning", code=0)
     assert toolrun("once", "--agent", "awake", "Tokyo and Lima", code=0).stdout == "Yes\n"
     assert "UTC" in server.last.results[0]
 

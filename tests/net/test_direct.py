@@ -33,6 +33,8 @@ class RawServer:
         with suppress(OSError):
             while connection := self.listener.accept()[0]:
                 self.connections += 1
+                # A reply that waited for an acknowledgement would be lost when the socket closes.
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 threading.Thread(target=self._serve, args=[connection], daemon=True).start()
 
     def _serve(self, connection):

@@ -150,8 +150,9 @@ class ModelClient:
             complaints = attempts.switched.items()
             self._model.switch_back(feature for feature, said in complaints if said == failure.server_message)
             raise explain(failure, attempts.retries, self._body, self._model.key_hint) from None
+        pause = self._model.transport.back_off(wait, failure.status == 429)
         yield Retry(attempts.turn, attempts.retries, round(wait, 3), reason)
-        self._model.transport.pause(wait, failure.status == 429, self._run.cancel)
+        self._run.cancel.sleep(pause)
 
     def _adapt(self, failure: Failure, attempts: _Attempts) -> Generator[Event, None, bool]:
         """Change the one thing that the server refused. False if that is nothing of toolrun's choosing."""

@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from typing import BinaryIO
 
 from toolrun.core import files, jsonlines
-from toolrun.core.cancel import Cancel
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
@@ -82,8 +81,8 @@ class _Recording:
     def __init__(self, inner: Transport, write: Callable[[Exchange, bool], None], secrets: Secrets) -> None:
         self._inner, self._write, self._secrets = inner, write, secrets
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
-        self._inner.pause(seconds, everyone, cancel)
+    def back_off(self, seconds: float, everyone: bool) -> float:
+        return self._inner.back_off(seconds, everyone)
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from toolrun.core.cancel import Cancel
 from toolrun.core.errors import StaleRecording, SteeringAwaited
 from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.names import short_id
@@ -51,8 +50,8 @@ class Replay:
         self._count = 0
         self._reported: set[str] = set()
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
-        pass
+    def back_off(self, seconds: float, everyone: bool) -> float:
+        return 0
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:

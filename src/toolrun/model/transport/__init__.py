@@ -47,5 +47,5 @@ class Transport(Protocol):
     def send(self, request: Request) -> AbstractContextManager[Response]:
         """Raises Failure if no response comes. The block ends without an exception if the reply was whole."""
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
-        """Wait before a retry. With `everyone`, other threads hold their requests back too."""
+    def back_off(self, seconds: float, everyone: bool) -> float:
+        """The seconds to wait before a retry. With `everyone`, other threads hold their requests back too."""

@@ -37,8 +37,8 @@ class Authenticated:
     def headers(self) -> dict[str, str]:
         return self._http(self._ways[0]).headers
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
-        self._http(self._ways[0]).pause(seconds, everyone, cancel)
+    def back_off(self, seconds: float, everyone: bool) -> float:
+        return self._http(self._ways[0]).back_off(seconds, everyone)
 
     def send(self, request: Request) -> AbstractContextManager[Response]:
         return self._trying(lambda http: http.send(request), request.cancel, proves=True)

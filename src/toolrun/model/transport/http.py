@@ -48,10 +48,10 @@ class Http:
         self._threads.close(wait=True)
         self._connections.close()
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
+    def back_off(self, seconds: float, everyone: bool) -> float:
         if everyone:
             self._not_before = max(self._not_before, time.monotonic() + seconds)
-        cancel.sleep(seconds)
+        return seconds
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from toolrun.core.cancel import Cancel
 from toolrun.model.transport import Request, Response, Transport
 
 _HARMLESS_HEADERS = ("content-type", "user-agent", "anthropic-version", "anthropic-beta")
@@ -20,8 +19,8 @@ class Verbose:
         ]
         self._heading = "\n".join([f"> POST {url}", *shown])
 
-    def pause(self, seconds: float, everyone: bool, cancel: Cancel) -> None:
-        self._inner.pause(seconds, everyone, cancel)
+    def back_off(self, seconds: float, everyone: bool) -> float:
+        return self._inner.back_off(seconds, everyone)
 
     @contextmanager
     def send(self, request: Request) -> Iterator[Response]:
