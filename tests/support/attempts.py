@@ -18,6 +18,8 @@ import tempfile
 import termios
 from pathlib import Path
 
+PIDFD_SEND_SIGNAL, IO_URING_SETUP, PIDFD_OPEN = 424, 425, 434
+
 
 def connect(family, kind, address):
     with socket.socket(family, kind) as client:
@@ -46,9 +48,11 @@ def own_terminal():
     assert os.read(outer, 1) == b"x"
 
 
-def io_uring():
-    if ctypes.CDLL(None).syscall(425, 1, ctypes.create_string_buffer(120)) < 0:
+def syscall(number, *arguments):
+    """For those that not every build of Python has a function for."""
+    if (outcome := ctypes.CDLL(None).syscall(number, *arguments)) < 0:
         raise OSError
+    return outcome
 
 
 def attempts(to):
@@ -96,9 +100,11 @@ def attempts(to):
         yield from {
             "set an attribute": lambda: os.setxattr(outside, "user.note", b"x"),
             "use an abstract socket": lambda: connect(unix, tcp, to["abstract"]),
-            "use io_uring": io_uring,
+            "use io_uring": lambda: syscall(IO_URING_SETUP, 1, ctypes.create_string_buffer(120)),
             "type into a terminal": lambda: fcntl.ioctl(pty.openpty()[1], termios.TIOCSTI, b"x"),
-            "signal toolrun by descriptor": lambda: signal.pidfd_send_signal(os.pidfd_open(toolrun), 0),
+            "signal toolrun by descriptor": lambda: syscall(
+                PIDFD_SEND_SIGNAL, syscall(PIDFD_OPEN, toolrun, 0), 0, None, 0
+            ),
             "have toolrun signalled": lambda: fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, toolrun),
             "reach toolrun's limits": lambda: resource.prlimit(toolrun, resource.RLIMIT_CPU),
             "read toolrun's environment": Path(f"/proc/{toolrun}/environ").read_bytes,

@@ -167,7 +167,7 @@ def note_sources() -> None:
         with suppress(AttributeError, KeyError, TypeError):
             fields = object.__getattribute__(sys.modules[name], "__dict__")  # a lazy module stays asleep
             if not is_library(path := os.path.abspath(fields["__file__"])):
-                sources.setdefault(path, (stamp(path), fields.get("__cached__")))
+                sources.setdefault(path, (stamp(path), getattr(fields.get("__spec__"), "cached", None)))
 
 
 def is_library(path: str) -> bool:
