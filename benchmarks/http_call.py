@@ -137,7 +137,9 @@ def main():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         (tools := Path(folder, "tools.yaml")).write_text(TOOLS.replace("URL", url))
-        _, peak = measured("once", "-t", tools, "--base-url", url, "--model", "mock", "--no-save", "go")
+        os.environ["XDG_DATA_HOME"] = os.environ["HOME"] = folder  # for the session
+        once = ("once", "-t", tools, "--base-url", url, "--model", "mock", "go")
+        (_, peak), (_, unsaved_peak) = measured(*once), measured(*once, "--no-save")
         _, uncut_peak = measured("call", "-t", tools, "huge")
         times = call_times(str(tools), options.calls, options.rounds)
         if not (document := options.document):
@@ -150,6 +152,7 @@ def main():
     ratio = times["curl"] / times["http"]
     print(f"| the same by `curl` | {1000 * times['curl']:.2f} ms, {ratio:.1f} times as long |")
     print(f"| peak memory with a 1 GB response, in a run | {peak:.0f} MB |")
+    print(f"| the same with `--no-save` | {unsaved_peak:.0f} MB |")
     print(f"| the same in `toolrun call` | {uncut_peak:.0f} MB |")
     print(f"| importing {size:.1f} MB | {seconds:.2f} s of processor time |")
 

@@ -46,6 +46,7 @@ def converse(conversation_of, bench, folder, size, api="chat", shell=False, tls=
     workloads.write_tool(folder, conversation.tool, shell)
     model = bench.tls_model if tls else bench.model
     command = [bench.toolrun, "once", "--api", api, "--base-url", model.url, "--max-turns", 10_000, "go"]
+    command += ["--no-compact"] if len(conversation.replies) > 1000 else []  # the script holds no summary
     env = {"SSL_CERT_FILE": str(bench.root / "ca.pem")} if tls else {}
     script = rendered(conversation.replies, api)
     return partial(bench.converse, folder, command, script, conversation.results, model, env=env, **options)
@@ -98,7 +99,8 @@ def list_sessions(bench, folder, count):
 def resume(bench, folder, messages):
     converse(partial(workloads.long_loop, tool="lookup"), bench, folder, messages // 2)()
     results = [f"value of k{number}." for number in range(messages // 2)]
-    return partial(bench.converse, folder, [bench.toolrun, "once", "-c", "more"], rendered([ANSWER]), results)
+    command = [bench.toolrun, "once", "-c", "--no-compact", "more"]
+    return partial(bench.converse, folder, command, rendered([ANSWER]), results)
 
 
 def chat_prompt(bench, folder, _size):
