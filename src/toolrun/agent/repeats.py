@@ -15,13 +15,16 @@ class Repeats:
     def __init__(self) -> None:
         self._turns = 0  # how many in a row were the same
         self._next_telling = _FIRST_TELLING
-        self._latest: list[tuple[str, str, int]] = []
+        self._outcomes: list[tuple[str, int]] = []  # of the latest turn, by tool
+        self._latest: Sequence[tuple[Call, Result]] = ()
 
     def note(self, answered: Sequence[tuple[Call, Result]]) -> str:
         """Take in a turn. Returns what to tell the model, if anything."""
-        turn = sorted(_essence(call, result) for call, result in answered)
-        if turn != self._latest:
-            self._turns, self._next_telling, self._latest = 0, _FIRST_TELLING, turn
+        outcomes = sorted([_outcome(call, result) for call, result in answered])
+        # Other results, as in most turns, spare reading the arguments.
+        if outcomes != self._outcomes or _essence(answered) != _essence(self._latest):
+            self._turns, self._next_telling = 0, _FIRST_TELLING
+        self._outcomes, self._latest = outcomes, answered
         self._turns += 1
         if self._turns < self._next_telling:
             return ""
@@ -36,10 +39,17 @@ class Repeats:
         """For the user, if the latest turns were a loop."""
         if self._turns < _FIRST_TELLING:
             return None
-        names = ", ".join(dict.fromkeys(name[:80] for name, _, _ in self._latest))
+        names = ", ".join(dict.fromkeys(name[:80] for name, _ in self._outcomes))
         return f"the model is in a loop: {self._turns} turns running, it called {names} with the same result"
 
 
-def _essence(call: Call, result: Result) -> tuple[str, str, int]:
-    outcome = result.status, result.text if result.output is None else result.output, result.attachments
-    return call.name, json.dumps(parsed_arguments(call.arguments), sort_keys=True), hash(outcome)
+def _outcome(call: Call, result: Result) -> tuple[str, int]:
+    output = result.text if result.output is None else result.output
+    return call.name, hash((result.status, output, result.attachments))
+
+
+def _essence(answered: Sequence[tuple[Call, Result]]) -> list[tuple[tuple[str, int], str]]:
+    return sorted(
+        (_outcome(call, result), json.dumps(parsed_arguments(call.arguments), sort_keys=True))
+        for call, result in answered
+    )

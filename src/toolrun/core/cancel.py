@@ -2,8 +2,8 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from toolrun.core.errors import Stopped
 
@@ -45,15 +45,23 @@ class Cancel:
         self.wait(seconds)
         self.check()
 
-    @contextmanager
-    def calling(self, callback: Callable[[], object]) -> Iterator[None]:
+    def calling(self, callback: Callable[[], object]) -> AbstractContextManager[None]:
         """Call `callback` on cancellation, but never after the block has ended. It must not block."""
-        with self._lock:
-            self._callbacks.append(callback)
-            if self.reason:
-                callback()
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callbacks.remove(callback)
+        return _Calling(self, callback)
+
+
+class _Calling:
+    """A class, because a turn enters a dozen of these and `contextmanager` takes three times as long."""
+
+    def __init__(self, flag: Cancel, callback: Callable[[], object]) -> None:
+        self._flag, self._callback = flag, callback
+
+    def __enter__(self) -> None:
+        with self._flag._lock:
+            self._flag._callbacks.append(self._callback)
+            if self._flag.reason:
+                self._callback()
+
+    def __exit__(self, *_: object) -> None:
+        with self._flag._lock:
+            self._flag._callbacks.remove(self._callback)

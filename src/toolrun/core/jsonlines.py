@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from toolrun.core.errors import UsageError
+from toolrun.core.json_text import compact
 from toolrun.core.messages import JsonObject
 
 # After a power cut, some file systems leave NUL bytes where a file had grown.
@@ -25,8 +26,7 @@ def open_locked(path: str, flags: int = 0) -> BinaryIO:
 
 
 def encode(*records: JsonObject) -> bytes:
-    lines = (json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n" for record in records)
-    return "".join(lines).encode(errors="backslashreplace")
+    return "".join([f"{compact(record)}\n" for record in records]).encode(errors="backslashreplace")
 
 
 def append(file: BinaryIO, *records: JsonObject) -> None:

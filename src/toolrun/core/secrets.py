@@ -78,6 +78,7 @@ PRIVATE_KEY_HEADER = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY"
 
 _SHAPE_BY_PREFIX = {prefix: shape for shape in KEY_SHAPES for prefix in shape.prefixes}
 _PREFIXES = tuple(_SHAPE_BY_PREFIX)
+_SPACED_PREFIXES = " " + " ".join(_PREFIXES)
 _WORD_CHARACTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.+/=-"
 _OUTLINE = bytes(ord("x" if chr(code) in _WORD_CHARACTERS else " ") for code in range(256))
 # A key starts a word, or follows an escape such as \n or a colour.
@@ -176,7 +177,7 @@ class Secrets:
 
     def holds_mask(self, text: str) -> str | None:
         """The first mask in `text`. Any name counts: a resumed session holds the masks of earlier runs."""
-        found = re.search(r"\[masked:[\w.-]+\]", text)
+        found = "[masked:" in text and re.search(r"\[masked:[\w.-]+\]", text)
         return found[0] if found else None
 
     def _mask_before(self, text: str, stop: int) -> tuple[str, str]:
@@ -297,11 +298,11 @@ def _unfinished_key(text: str) -> int:
     end = text[-_LONGEST_KEY:]
     word = len(text) - len(end) + len(end.rstrip(_WORD_CHARACTERS))
     if word < len(text):
-        for start in re.compile(rf"(?a){_KEY_START}[A-Za-z]").finditer(text, word):
+        for start in re.compile(rf"(?a)[A-Za-z](?<={_KEY_START}.)").finditer(text, word):
             begun = text[start.start() : start.start() + 30]
-            if begun.startswith(_PREFIXES) or any(prefix.startswith(begun) for prefix in _PREFIXES):
+            if begun.startswith(_PREFIXES) or f" {begun}" in _SPACED_PREFIXES:
                 return start.start()
-    escape = re.search(r"(?:\\|\x1b[\[\d;]*)\Z", end[-30:])
+    escape = ("\\" in end[-1:] or "\x1b" in end) and re.search(r"(?:\\|\x1b[\[\d;]*)\Z", end[-30:])
     return len(text) - (len(escape[0]) if escape else 0)
 
 

@@ -21,7 +21,22 @@ class _TooLarge(Exception):
 def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Reply]:
     if not 200 <= response.status < 300:
         raise failures.from_response(response.status, response.headers, _error_body(response))
-    streamed, events = False, reader.events
+    try:
+        yield from _read(response, reader)
+    except Failure:
+        yield from reader.take_events()
+        raise
+    if reader.ending is None:
+        yield from reader.take_events()
+        raise Failure("got a reply that was empty or cut off", retryable=True)
+    reply = reader.finish()
+    yield from reader.take_events()
+    return reply
+
+
+def _read(response: Response, reader: Reader) -> Iterator[Event]:
+    """The events, whenever all that has arrived is read. The last ones are left with the reader."""
+    streamed, read_event = False, reader.read_event
     unparsed = unshown = 0  # bytes since the last payload, and of the payloads that gave no event
 
     def counted() -> Iterator[bytes]:
@@ -33,20 +48,22 @@ def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Rep
 
     try:
         streamed, payloads = framing.payloads(counted())
+        if not streamed and not reader.read_whole(next(iter(objects(whole := next(payloads))), {})):
+            raise failures.unexpected_json(whole, response.headers)
         for payload in payloads:
-            if streamed:
-                reader.read_event(payload)
-            elif not reader.read_whole(next(iter(objects(payload)), {})):
-                raise failures.unexpected_json(payload, response.headers)
-            if not events:
-                unshown += unparsed
-            unparsed = 0
-            if reader.size > MAX_REPLY_BYTES or unshown > _MOST_REPEATS * MAX_REPLY_BYTES:
+            if payload:
+                read_event(payload)
+                if not reader.news:
+                    unshown += unparsed
+                unparsed = 0
+                if reader.closed:
+                    break
+            elif reader.size > MAX_REPLY_BYTES or unshown > _MOST_REPEATS * MAX_REPLY_BYTES:
                 raise _TooLarge
-            yield from events
-            events.clear()
-            if reader.closed:
-                break
+            else:
+                yield from reader.take_events()
+        if reader.size > MAX_REPLY_BYTES:
+            raise _TooLarge
     except ServerError as error:
         failure = failures.from_payload(error.payload, response.headers)
         # A stream that breaks off for no known reason is like any other cut stream.
@@ -62,11 +79,6 @@ def read_reply(response: Response, reader: Reader) -> Generator[Event, None, Rep
     except Failure:
         if not (streamed and reader.ending):  # otherwise only the usage was lost
             raise
-    if reader.ending is None:
-        raise Failure("got a reply that was empty or cut off", retryable=True)
-    reply = reader.finish()
-    yield from events
-    return reply
 
 
 def bad_sample(reply: Reply) -> Failure | None:

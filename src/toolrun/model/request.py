@@ -1,6 +1,5 @@
 """The bytes of each request. A message is encoded once, so a turn costs little more than a copy."""
 
-import json
 import re
 from collections.abc import Sequence
 from itertools import groupby
@@ -9,7 +8,7 @@ from typing import Any
 from toolrun.config.settings import Settings
 from toolrun.core import urls
 from toolrun.core.features import Feature
-from toolrun.core.json_text import is_json
+from toolrun.core.json_text import encoded, is_json
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, JsonObject, Message, Result
 from toolrun.core.names import flat_name, short_id
@@ -72,9 +71,9 @@ class RequestBody:
         fields = self._wire.parameters(self._parameters(system, schema), self.adapter.features)
         if self.tools:
             fields |= self._wire.choice(self.adapter.wire_choice(choice, parallel, self._history.loaded))
-        head = _encode(_merged(fields, self.settings.extra_body))[:-1]
+        head = encoded(_merged(fields, self.settings.extra_body))[:-1]
         opening = b',"%s":[' % self._wire.history_key.encode()
-        first = b",".join(map(_encode, self._wire.system(system) if system else ()))
+        first = b",".join(map(encoded, self._wire.system(system) if system else ()))
         with memoryview(self._encoded) as items:
             return b"".join([head, self._tools_json, opening, first, items if first else items[1:], b"]}"])
 
@@ -117,10 +116,10 @@ class RequestBody:
             self._described = [spec for spec in specs if may_call and not spec.builtin]
             specs = [spec for spec in specs if spec.builtin]
         self.tools = self._wire.tools(specs, self.settings.stream, self.adapter.usable)
-        self._tools_json = b',"tools":' + _encode(self.tools) if self.tools else b""
+        self._tools_json = b',"tools":' + encoded(self.tools) if self.tools else b""
         instruction = self._output_schema.instruction if self._output_schema else ""
         system = self.settings.system + instruction + self._tools_in_words(parallel=True)
-        self._fixed_bytes = len(_encode(system)) + len(self._tools_json) + _OTHER_FIELDS
+        self._fixed_bytes = len(encoded(system)) + len(self._tools_json) + _OTHER_FIELDS
 
     def _forget_history(self) -> None:
         self._encoded, self._count, self._files = bytearray(), 0, Size()
@@ -141,7 +140,7 @@ class RequestBody:
             else:
                 convert = self._assistant if role == "assistant" else self._results
                 items = [item for message in run for item in convert(message)]
-            self._encoded += b"".join(b"," + _encode(item) for item in items)
+            self._encoded += b"".join(b"," + encoded(item) for item in items)
             previous = role
         self._count = len(messages)
 
@@ -223,13 +222,6 @@ def _without_abandoned(messages: Sequence[Message]) -> list[Message]:
         kept.append(message._replace(opaque=None) if waits and interrupted else message)
         interrupted = message.role == "user" or (interrupted and (message.role == "tool" or message.paused))
     return kept[::-1]
-
-
-_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
-
-
-def _encode(value: Any) -> bytes:
-    return _ENCODER.encode(value).encode(errors="replace")
 
 
 def _merged(fields: JsonObject, extra: JsonObject) -> JsonObject:

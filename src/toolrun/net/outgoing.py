@@ -37,12 +37,13 @@ def _head(request: httpx.Request) -> bytes:
 def _body(request: httpx.Request) -> Iterator[bytes]:
     assert isinstance(request.stream, httpx.SyncByteStream)
     pieces = filter(None, request.stream)
-    if "transfer-encoding" in request.headers:
+    headers = {name.lower(): value for name, value in request.headers.raw}
+    if b"transfer-encoding" in headers:
         yield from (b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces)
         yield b"0\r\n\r\n"
         return
     # They differ if a file changes while it is sent. The server would take any excess for another request.
-    declared = request.headers.get("content-length", "0")
+    declared = headers.get(b"content-length", b"0").decode("latin-1")
     left = int(declared) if declared.isdecimal() else -1
     for piece in pieces:
         if (left := left - len(piece)) < 0:

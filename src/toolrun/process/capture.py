@@ -34,9 +34,10 @@ class Capture:
         self.length = 0  # of the whole stream
         self._secrets = secrets
         self._on_text = on_text
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._undecoded = b""  # the first bytes of a character
         self._undecided = ""  # may be the first half of a secret
-        self._redraws = Redraws(self._keep_rendered) if render else None
+        self._render = render
+        self._redraws: Redraws | None = None  # made for the first text, since most streams stay empty
         self._undecided_rendered = ""
         self._head: list[str] = []
         self._head_room = limit - limit // 2
@@ -46,15 +47,19 @@ class Capture:
         self._spool: Spool | None = None
 
     def feed(self, data: bytes) -> None:
-        masked, self._undecided = _mask_piece(self._secrets, self._undecided + self._decoder.decode(data))
+        text, used = codecs.utf_8_decode(data := self._undecoded + data, "replace", False)
+        self._undecoded = data[used:]
+        masked, self._undecided = _mask_piece(self._secrets, self._undecided + text)
         self._pass_on(masked)
 
     def write(self, text: str) -> None:
         self.feed(text.encode(errors="replace"))  # a lone surrogate could be neither sent nor printed
 
     def finish(self) -> None:
-        rest, self._undecided = self._undecided + self._decoder.decode(b"", final=True), ""
-        self._pass_on(_mask(self._secrets, rest))
+        if rest := self._undecided + self._undecoded.decode(errors="replace"):
+            self._undecided, self._undecoded = "", b""
+            self._pass_on(_mask(self._secrets, rest))
+        self._render = False
         if self._redraws:
             self._redraws.finish()
             rest, self._undecided_rendered = self._undecided_rendered, ""
@@ -80,6 +85,8 @@ class Capture:
     def _pass_on(self, text: str) -> None:
         if text and self._on_text:
             self._on_text(text)
+        if self._render and not self._redraws:
+            self._redraws = Redraws(self._keep_rendered)
         (self._redraws.write if self._redraws else self._keep)(text)
 
     def _keep_rendered(self, text: str) -> None:
@@ -108,11 +115,11 @@ def _mask(secrets: Secrets, text: str) -> str:
     """Also masks a secret that escape sequences split. Its line then loses them."""
 
     def mask_line(line: re.Match[str]) -> str:
-        plain = ESCAPE.sub("", line[0])
+        plain = re.sub(ESCAPE, "", line[0])
         return line[0] if (masked := secrets.mask(plain)) == plain else masked
 
     text = secrets.mask(text)
-    if "\x1b" in text and secrets.mask(plain := ESCAPE.sub("", text)) != plain:
+    if "\x1b" in text and secrets.mask(plain := re.sub(ESCAPE, "", text)) != plain:
         return re.sub(r"[^\r\n]+", mask_line, text)
     return text
 
@@ -122,10 +129,10 @@ def _mask_piece(secrets: Secrets, text: str) -> tuple[str, str]:
     if "\x1b" not in text:
         return secrets.mask_piece(text)
     end = unfinished_escape(text)
-    plain = ESCAPE.sub("", text[:end])
+    plain = re.sub(ESCAPE, "", text[:end])
     undecided = secrets.mask_piece(plain)[1]
     stop, wanted = end, len(undecided)
-    for escape in reversed(list(ESCAPE.finditer(text, 0, end)) if wanted else []):
+    for escape in reversed(list(re.compile(ESCAPE).finditer(text, 0, end)) if wanted else []):
         if stop - escape.end() >= wanted:
             break
         stop, wanted = escape.start(), wanted - (stop - escape.end())

@@ -104,6 +104,7 @@ class Process:
 
         try:
             with task.cancel.calling(self._wake):
+                self._send()
                 pump(task.deadline, lambda: answered() or self.status is not None or task.cancel.cancelled)
         except KeyboardInterrupt:  # a signal, when the call runs in the main thread
             stop()
@@ -182,15 +183,17 @@ class Process:
             if descriptor == self._alarm:
                 os.read(descriptor, _CHUNK)
             elif descriptor not in readers:
-                self._send(descriptor)
+                self._send()
             elif data := os.read(descriptor, _CHUNK):
                 readers[descriptor](data)
             else:
                 self._open.remove(descriptor)
 
-    def _send(self, descriptor: int) -> None:
+    def _send(self) -> None:
+        """As much of the request as its stdin takes now."""
         try:
-            self._unsent = self._unsent[os.write(descriptor, self._unsent) :]
+            if self._unsent and self._popen.stdin:
+                self._unsent = self._unsent[self._popen.stdin.write(self._unsent) or 0 :]
         except BrokenPipeError:  # its exit status will say why
             self._unsent = memoryview(b"")
 

@@ -5,18 +5,18 @@ from collections import deque
 from collections.abc import Callable
 
 _SEQUENCE = r"(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b\n]{0,4096}(?:\x07|\x1b\\)|[()][0-~]|[78=>])"
-ESCAPE = re.compile(rf"\x1b{_SEQUENCE}")
-_UNFINISHED = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}|\][^\x07\x1b\n]{0,4096}\x1b?|[()])?\Z")
+ESCAPE = rf"\x1b{_SEQUENCE}"
+_UNFINISHED = r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}|\][^\x07\x1b\n]{0,4096}\x1b?|[()])?\Z"
 _LONGEST_ESCAPE = 4100
-_DECORATION = re.compile(rf"\x1b(?!\[[0-9]{{0,9}}[A-GJK]){_SEQUENCE}")
-_MOVE = re.compile(r"(\r(?!\n)|\x08|\x1b\[[0-9]{0,9}[A-GJK])")
+_DECORATION = rf"\x1b(?!\[[0-9]{{0,9}}[A-GJK]){_SEQUENCE}"
+_MOVE = r"(\r(?!\n)|\x08|\x1b\[[0-9]{0,9}[A-GJK])"
 _REACH = 1 << 16  # characters above the cursor that can still be redrawn; also where a line wraps
 _WIDTH = 500  # how far the cursor can be moved where there is no text
 
 
 def unfinished_escape(text: str) -> int:
     """Where an escape sequence starts that the text breaks off in, or else the text's length."""
-    found = _UNFINISHED.search(text, max(0, len(text) - _LONGEST_ESCAPE))
+    found = re.compile(_UNFINISHED).search(text, max(0, len(text) - _LONGEST_ESCAPE))
     return found.start() if found else len(text)
 
 
@@ -42,7 +42,7 @@ class Redraws:
         # `in` is many times faster than a regular expression, and most output is plain.
         if "\x1b" in text or "\b" in text or ("\r" in text and re.search(r"\r(?!\n)", text)):
             self.altered = True
-            plain, *rest = _MOVE.split(_DECORATION.sub("", text))
+            plain, *rest = re.split(_MOVE, re.sub(_DECORATION, "", text))
             self._print(plain)
             for move, plain in zip(rest[::2], rest[1::2], strict=True):
                 self._move(move)

@@ -106,8 +106,10 @@ class ArgumentChecker:
             validator = self._validator
             given, unknown = Fitter(validator, drop_nulls=strict_nulls).fit(arguments)
             _require_fit(validator, given, unknown, "the arguments")
-            filled: JsonObject = Fitter(validator, defaults=True).fit(given).value
-            if filled == given:
+            filled: JsonObject = (
+                Fitter(validator, defaults=True).fit(given).value if validator.has_defaults else given
+            )
+            if filled is given or filled == given:
                 return filled
             _check_limits(filled, 1)  # defaults within defaults multiply
             # Defaults that suit their own object can still break a rule further up, such as `uniqueItems`.

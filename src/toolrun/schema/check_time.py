@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from math import inf
-from time import thread_time
+from time import monotonic, thread_time
 
 from toolrun.core.limits import MAX_CHECK_SECONDS
 
 _LEAST = 0.1  # seconds for each check under an Allowance, so that thousands of sound ones still pass
 
 _deadline = ContextVar("deadline", default=inf)
+# By the wall clock, which is cheaper to read and never slower: the deadline cannot have come before this.
+_earliest = ContextVar("earliest", default=inf)
 # One call may be checked several times, as while its reply streams. It gets the time only once.
 _given_up: deque[tuple[object, str]] = deque(maxlen=8)
 
@@ -33,7 +35,7 @@ def limited(task: object, seconds: float = MAX_CHECK_SECONDS) -> Iterator[None]:
     for earlier, cause in _given_up.copy():
         if earlier == task:
             raise TooSlow(cause)
-    token = _deadline.set(thread_time() + seconds)
+    token, earliest = _deadline.set(thread_time() + seconds), _earliest.set(monotonic() + seconds)
     try:
         yield
     except TooSlow as error:
@@ -41,6 +43,7 @@ def limited(task: object, seconds: float = MAX_CHECK_SECONDS) -> Iterator[None]:
         raise
     finally:
         _deadline.reset(token)
+        _earliest.reset(earliest)
 
 
 class Allowance:
@@ -66,10 +69,11 @@ def seconds_left() -> float:
 def spend(seconds: float) -> None:
     """Count time that another thread used for this check."""
     _deadline.set(_deadline.get() - seconds)
+    _earliest.set(_earliest.get() - seconds)
 
 
 def tick(against: str = "the schema") -> None:
     """Raise TooSlow if the time is up."""
-    if seconds_left() <= 0:
+    if monotonic() >= _earliest.get() and seconds_left() <= 0:
         cause = f"the check against {against} takes too long (over {MAX_CHECK_SECONDS} s)"
         raise TooSlow(f"{cause}; shorter or simpler input may pass")

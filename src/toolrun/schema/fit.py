@@ -41,7 +41,7 @@ class Fitter:
 
     def _fit(self, nodes: list[Any], value: Any) -> Fitted:
         tick()
-        if not nodes or not isinstance(value, dict | list | float):
+        if not nodes or not isinstance(value, (dict, list, float)):
             return Fitted(value, [])
         readings = list(islice(self._readings(nodes, value, []), MAX_READINGS))
         if len(readings) == 1:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -42,9 +43,10 @@ class Validator:
 
     def __init__(self, schema: JsonObject) -> None:
         self.root = transform(schema, as_2020_12)
-        # What a reference makes of a value then depends on the way that led to it.
-        is_dynamic = any("$dynamicAnchor" in node for _, node in walk(self.root))
-        self._validator = (_Validator if is_dynamic else _CachingValidator)(self.root, registry=Registry())
+        keywords = {keyword for _, node in walk(self.root) for keyword in node}
+        self.has_defaults = "default" in keywords
+        # What a reference makes of a value may depend on the way that led to it, and is then not remembered.
+        self._validator = _validator_class("$dynamicAnchor" not in keywords)(self.root, registry=Registry())
 
     def errors(self, node: Any, value: Any, limit: int = MAX_ERRORS) -> list[ValidationError]:
         with one_check():
@@ -210,5 +212,9 @@ _KEYWORDS: dict[str, Any] = {
     "anyOf": _any_of,
     "oneOf": _one_of,
 }
-_Validator = validators.create(Draft202012Validator.META_SCHEMA, _KEYWORDS, applicable_validators=_keywords)
-_CachingValidator = validators.extend(_Validator, {"$ref": _ref})  # type: ignore[no-untyped-call]
+
+
+@cache
+def _validator_class(remembers_references: bool) -> Any:
+    keywords: Any = _KEYWORDS | {"$ref": _ref} if remembers_references else _KEYWORDS
+    return validators.create(Draft202012Validator.META_SCHEMA, keywords, applicable_validators=_keywords)

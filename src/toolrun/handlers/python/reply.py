@@ -66,7 +66,7 @@ class _Pipe:
     def _add_frame(self, frame: bytes) -> None:
         self._message += frame
         if frame.endswith(b"\0"):
-            message, self._message = json.loads(self._message[:-1]), b""
+            message, self._message = json.loads(self._message[:-1].decode()), b""
             if "loaded" in message:
                 self._readers[1:] = [self._function_reader]
             self._on_message(message)

@@ -3,10 +3,10 @@
 This file runs in the tool's interpreter, which may be as old as 3.8 and have nothing installed. It starts
 for every run, so it imports only what the call at hand needs.
 
-A request is a line of JSON on stdin. The answer's messages are {"started"}, {"loaded"}, any number of
-{"text"}, perhaps {"files"} or {"returned_none"}, and last {"failure", "private"}. The failure is a verb and a
-cause, or null if all went well. A worker whose source files have changed sends only that last message.
-
+A request is a line of JSON on stdin. The answer's fields are "started", "loaded", any number of "text",
+perhaps "files" or "returned_none", and last "failure" and "private". Neighbours may share a message. The
+failure is a verb and a cause, or null if all went well. A worker whose source files have changed sends only
+the last two.
 The messages share stdout with what the handler prints, since a command such as `ssh` or `docker run` passes
 on no other pipe. Each is JSON and a NUL, cut into lines that start with the request's "mark".
 """
@@ -50,6 +50,7 @@ sources: dict[
     str, tuple[Any, Any]
 ] = {}  # by path, the `stamp` and the bytecode file of the handler's modules
 instances: dict[type, Any] = {}  # of the classes whose methods are handlers
+looked_up: set[str] = set()  # the functions that have been asked for
 seen: set[str] = set()  # the modules that have been looked at for `sources`
 
 
@@ -96,8 +97,11 @@ def main() -> None:
         os.dup2(stderr, 2)
         streams = [open(each, "w", 1, "utf-8", "backslashreplace", closefd=False) for each in (1, 2)]  # noqa: SIM115
         sys.stdout, sys.stderr = streams
-        failure = ("", "is out of date") if is_stale() else answer(request, send)
-        send(failure=failure, private=private)
+        text, outcome = ("", {"failure": ("", "is out of date")}) if is_stale() else answer(request, send)
+        last = max(len(text) - 1, 0) // PIECE * PIECE
+        for start in range(0, last, PIECE):
+            send(text=text[start : start + PIECE])
+        send(text=text[last:], **outcome, private=private)
         if baseline:
             restore(baseline)
     ending = True
@@ -196,14 +200,16 @@ def add_import_folder(folder: str) -> None:
         sys.path.insert(next(installed, len(sys.path)), folder)
 
 
-def answer(request: dict[str, Any], send: Callable[..., None]) -> tuple[str, str] | None:
-    """Make the call and send its result. Returns what went wrong, if anything did."""
-    send(started=True)
-    failure: tuple[str, str] | None = NOT_LOADED
+def answer(request: dict[str, Any], send: Callable[..., None]) -> tuple[str, dict[str, Any]]:
+    """Make the call. Returns the text of its result or its error, and the fields that follow that."""
+    if request["function"] not in looked_up:  # the first look may run code, and end the process
+        looked_up.add(request["function"])
+        send(started=True)
+    failure = NOT_LOADED
     try:
         found = load(request)
         function = held_function(found, request["function"].rpartition(".")[2]) or found
-        send(loaded=True)
+        send(started=True, loaded=True)
         failure = "was not run", "its arguments do not fit the function's types"
         arguments = convert_fields(request["arguments"], innermost(function))
         failure = RAISED
@@ -212,22 +218,16 @@ def answer(request: dict[str, Any], send: Callable[..., None]) -> tuple[str, str
         if getattr(found, "response_format", None) == "content_and_artifact":
             value = value[0]  # the rest is not meant for a model
         failure = "", "ran, but its result cannot be written as JSON"
-        if value is None:
-            send(returned_none=True)
         paths = value if isinstance(value, (list, tuple)) else [value]
         if paths and all(is_a(type(path), "pathlib", "PurePath") for path in paths):
-            send(files=[os.path.abspath(path) for path in paths])
-            return None
-        text = as_text(value)
-        failure = None
+            return "", {"files": [os.path.abspath(path) for path in paths], "failure": None}
+        return as_text(value), {"returned_none": value is None, "failure": None}
     except SystemExit as stop:
         text = "" if stop.code is None else f"sys.exit({stop.code!r})"
         failure = "failed", "it tried to exit"
     except BaseException as error:
         text = describe(error, with_frames=failure in (NOT_LOADED, RAISED))
-    for start in range(0, len(text), PIECE):
-        send(text=text[start : start + PIECE])
-    return failure
+    return text, {"started": True, "failure": failure}
 
 
 def load(request: dict[str, Any]) -> Any:

@@ -32,6 +32,7 @@ class Authenticated:
         ways: Sequence[KeyHeaders],
     ) -> None:
         self._connect, self._key, self._command, self._ways = connect, key, command, ways
+        self._connected: dict[tuple[KeyHeaders, str | None], Http] = {}
 
     @property
     def headers(self) -> dict[str, str]:
@@ -76,9 +77,10 @@ class Authenticated:
 
     def _http(self, names: KeyHeaders) -> Http:
         key = self._command.key if self._command else self._key
-        return self._connect(
-            {name: f"Bearer {key}" if name == "authorization" else key for name in names} if key else {}
-        )
+        if (names, key) not in self._connected:
+            headers = {name: f"Bearer {key}" if name == "authorization" else key for name in names if key}
+            self._connected[names, key] = self._connect(headers)
+        return self._connected[names, key]
 
 
 def _renew(command: "KeyCommand", runs: int, cancel: Cancel, refusal: Failure) -> None:

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from toolrun.core import urls
@@ -41,7 +41,7 @@ class Http:
         self._connections = Connections(url, self.headers, idle_timeout)
         self._threads = Threads()
         self._not_before = 0.0
-        self._urls: dict[str, httpx.URL] = {}
+        self._first_requests: dict[str, httpx.Request] = {}  # by URL
 
     def close(self) -> None:
         """A request that is under way closes its own connection when it ends."""
@@ -53,32 +53,29 @@ class Http:
             self._not_before = max(self._not_before, time.monotonic() + seconds)
         return seconds
 
-    @contextmanager
-    def send(self, request: Request) -> Iterator[Response]:
-        with self.exchange(self._url, request.cancel, request.body) as response:
-            yield response
+    def send(self, request: Request) -> AbstractContextManager[Response]:
+        return self.exchange(self._url, request.cancel, request.body)
 
     @contextmanager
     def exchange(self, url: str, cancel: Cancel, body: bytes | None = None) -> Iterator[Response]:
         """POST the body; or, with none, GET."""
         while (wait := self._not_before - time.monotonic()) > 0:
             cancel.sleep(wait)
-        with (
-            self._connections.lend() as connection,
-            cancel.calling(connection.break_off),
-            self._naming_proxy(),
-        ):
-            with self._translating():
+        try:
+            with self._connections.lend() as connection, cancel.calling(connection.break_off):
                 response = self._open(connection, body, url)
-            chunks = self._chunks(response)
-            try:
-                yield Response(response.status_code, response.headers, chunks)
-                if not has_arrived(response):
-                    self._drain(chunks, connection)
-            finally:
-                response.close()
-                # The two refer to each other, which would keep each turn's request until a full collection.
-                del response.stream
+                chunks = self._chunks(response)
+                try:
+                    yield Response(response.status_code, response.headers, chunks)
+                    if not has_arrived(response):
+                        self._drain(chunks, connection)
+                finally:
+                    response.close()
+                    # The two refer to each other, which would keep the request until a full collection.
+                    del response.stream
+        except Failure as failure:
+            self._name_proxy(failure)
+            raise
 
     def _drain(self, chunks: Iterator[bytes], connection: Connection) -> None:
         """Read past the reply's last event, so that the connection can be used again.
@@ -91,74 +88,79 @@ class Http:
                 connection.break_off()
                 futures.wait([reading], _DRAIN_PATIENCE)
 
-    @contextmanager
-    def _naming_proxy(self) -> Iterator[None]:
+    def _name_proxy(self, failure: Failure) -> None:
         """A proxy's own errors look like the endpoint's, so every failure says that there is one."""
-        try:
-            yield
-        except Failure as failure:
-            if proxy := proxy_for(self._url):
-                failure.what = f"through the proxy {proxy} {failure.what}"
-                if failure.retryable and failure.status != 429:
-                    failure.hint = PROXY_HINT
-            raise
+        if proxy := proxy_for(self._url):
+            failure.what = f"through the proxy {proxy} {failure.what}"
+            if failure.retryable and failure.status != 429:
+                failure.hint = PROXY_HINT
 
     def _open(self, connection: Connection, body: bytes | None, url: str) -> "httpx.Response":
         import httpx
 
-        client = connection.client
-        # `client.build_request` would parse the URL and check every header again.
-        request = httpx.Request(
-            "GET" if body is None else "POST",
-            self._parsed(url),
-            headers=client.headers,
-            cookies=client.cookies,
-            content=body,
-            extensions={"trace": connection.trace},
-        )
-        for _ in range(_MAX_REDIRECTS):
-            response = client.send(request, stream=True)
-            if not (following := response.next_request):
-                return response
-            response.close()
-            target = str(following.url)
-            # Another origin must get neither the key nor the conversation, and only these keep the body.
-            if urls.origin(target) != urls.origin(str(request.url)) or response.status_code not in (307, 308):
-                raise Failure(
-                    f"redirected ({response.status_code}) to {urls.shown(target)}",
-                    "toolrun does not follow that; if you trust the address, make it the base URL",
-                )
-            request = following
-        raise Failure("redirected in a circle")
+        try:
+            return _followed(connection.client, self._request(connection, body, url))
+        except (httpx.TransportError, httpx.InvalidURL) as error:
+            raise self._failure(error) from None
 
-    def _parsed(self, url: str) -> "httpx.URL":
+    def _request(self, connection: Connection, body: bytes | None, url: str) -> "httpx.Request":
+        """httpx parses a URL and works out its headers once; with `stream`, it takes them as they are."""
         import httpx
 
-        return self._urls.get(url) or self._urls.setdefault(url, httpx.URL(url))
+        if not (first := self._first_requests.get(url)):
+            first = self._first_requests[url] = httpx.Request("GET", url, headers=connection.client.headers)
+        request = httpx.Request(
+            "GET" if body is None else "POST",
+            first.url,
+            headers=first.headers,
+            cookies=connection.client.cookies,
+            stream=httpx.ByteStream(body or b""),
+            extensions={"trace": connection.trace},
+        )
+        if body is not None:
+            request.headers["Content-Length"] = str(len(body))
+        return request
 
     def _chunks(self, response: "httpx.Response") -> Iterator[bytes]:
-        with self._translating():
-            yield from response.iter_bytes()
-
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
         import httpx
 
         try:
-            yield
-        except (httpx.ReadTimeout, httpx.WriteTimeout):
-            silence = f"was silent for {self._idle_timeout:g} s"
-            raise Failure(
-                silence, f"if the model is only slow, raise {option('idle_timeout')}", retryable=True
-            ) from None
-        except httpx.ProxyError as error:
-            raise Failure(f"was refused by the proxy: {error}", PROXY_HINT) from None
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            raise _connect_failure(str(error)) from None
+            yield from response.iter_bytes()
         except (httpx.TransportError, httpx.DecodingError) as error:
-            raise Failure(f"lost its connection: {error or type(error).__name__}", retryable=True) from None
-        except httpx.InvalidURL as error:
-            raise Failure(f"has no valid URL: {error}") from None
+            raise self._failure(error) from None
+
+    def _failure(self, error: Exception) -> Failure:
+        import httpx
+
+        match error:
+            case httpx.ReadTimeout() | httpx.WriteTimeout():
+                hint = f"if the model is only slow, raise {option('idle_timeout')}"
+                return Failure(f"was silent for {self._idle_timeout:g} s", hint, retryable=True)
+            case httpx.ProxyError():
+                return Failure(f"was refused by the proxy: {error}", PROXY_HINT)
+            case httpx.ConnectError() | httpx.ConnectTimeout():
+                return _connect_failure(str(error))
+            case httpx.InvalidURL():
+                return Failure(f"has no valid URL: {error}")
+        return Failure(f"lost its connection: {str(error) or type(error).__name__}", retryable=True)
+
+
+def _followed(client: "httpx.Client", request: "httpx.Request") -> "httpx.Response":
+    """The response, after any redirects that are safe to follow."""
+    for _ in range(_MAX_REDIRECTS):
+        response = client.send(request, stream=True)
+        if not (following := response.next_request):
+            return response
+        response.close()
+        target = str(following.url)
+        # Another origin must get neither the key nor the conversation, and only these keep the body.
+        if urls.origin(target) != urls.origin(str(request.url)) or response.status_code not in (307, 308):
+            raise Failure(
+                f"redirected ({response.status_code}) to {urls.shown(target)}",
+                "toolrun does not follow that; if you trust the address, make it the base URL",
+            )
+        request = following
+    raise Failure("redirected in a circle")
 
 
 def _connect_failure(reason: str) -> Failure:

@@ -30,7 +30,7 @@ class Foreign(Exception):
 
 
 def payloads(chunks: Iterable[bytes]) -> tuple[bool, Iterator[Any]]:
-    """Whether the reply is a stream, and its payloads."""
+    """Whether the reply is a stream, and its payloads. In a stream, None comes before each wait for more."""
     chunks, head = iter(chunks), b""
     while len(head) < len(b"event:") and (chunk := next(chunks, None)) is not None:
         head = (head + chunk).lstrip(_PADDING)
@@ -45,7 +45,7 @@ def payloads(chunks: Iterable[bytes]) -> tuple[bool, Iterator[Any]]:
 
 def parse(data: bytes) -> Any:
     try:
-        return from_json(data, cache_mode="keys")
+        return from_json(data)
     except ValueError:
         # jiter is twice as fast, but refuses the half of a surrogate pair that a delta may end with.
         try:
@@ -54,7 +54,7 @@ def parse(data: bytes) -> Any:
             raise ValueError("nested too deeply") from None
 
 
-def _events(chunks: Iterator[bytes]) -> Iterator[JsonObject]:
+def _events(chunks: Iterator[bytes]) -> Iterator[JsonObject | None]:
     name, stray, found = b"", bytearray(), False
     data: list[bytes] = []  # of an event that one line does not hold
     for lines in _lines(chunks):
@@ -78,6 +78,7 @@ def _events(chunks: Iterator[bytes]) -> Iterator[JsonObject]:
                 yield payload  # an error that a gateway wrote into the stream bare
             elif not line.startswith((b":", b"id:", b"retry:")) and len(stray) < 4000:
                 stray += line + b"\n"
+        yield None
     if data and (payload := _payload(b"\n".join(data), name)):
         yield payload
     if not found and not (b"data:".startswith(stray.strip()) or b"event:".startswith(stray.strip())):

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 from toolrun.core.events import CallDelta, CallResult, CallStarted, Event, ReasoningDelta, TextDelta
@@ -23,13 +24,15 @@ _ENDINGS: dict[Ending, str] = {
     "context_limit": "model_context_window_exceeded model_length",
     "refused": "content_filter refusal safety",
 }
+_ENDING_BY_WORD = {word: ending for ending, words in _ENDINGS.items() for word in words.split()}
 _PROOF_OF_REPEATING = 100  # pieces
+_BACKLOG = 64  # deltas
 # What a delta and a call count for beside their text, so that endless empty ones reach the limit too.
 _PIECE_SIZE, _CALL_SIZE = 16, 1000
 
 
 def ending_for(reason: str) -> Ending:
-    return next((ending for ending, words in _ENDINGS.items() if reason.lower() in words.split()), "other")
+    return _ENDING_BY_WORD.get(reason.lower(), "other")
 
 
 class Reply(NamedTuple):
@@ -57,12 +60,20 @@ class ServerError(Exception):
         self.payload = payload
 
 
+class _Deltas(NamedTuple):
+    """Pieces that came in a row, and what makes an event of a piece."""
+
+    event: Callable[[str], Event]
+    pieces: list[str]
+
+
 class PartialCall:
     """A call that is still arriving."""
 
     def __init__(self, *, builtin: bool = False, remote: bool = False) -> None:
         self.server_id = self.server_name = self.namespace = ""
         self.id = self.name = ""  # toolrun's own, fixed when the call is announced
+        self.delta: Callable[[str], Event] | None = None  # from then on
         self.custom, self.builtin, self.remote = False, builtin, remote
         self.pieces: list[str] = []
         self.size = 0
@@ -108,10 +119,10 @@ class PartialCall:
 
 
 class Reader:
-    """Turns payloads into events, which gather in `events` until the caller takes them."""
+    """Turns payloads into events, which gather until the caller takes them."""
 
     def __init__(self, context: Context) -> None:
-        self.events: list[Event] = []
+        self.news: list[Event | _Deltas] = []
         self.ending: Ending | None = None  # None until the server has said that the reply is whole
         self.closed = False  # nothing more will come
         self.detail = ""
@@ -125,6 +136,21 @@ class Reader:
         self._citations: dict[str, Citation] = {}
         self._builtins: list[str] = []
         self._tags = ThinkTags()
+        self._text_delta = partial(TextDelta, self._turn)
+        self._reasoning_delta = partial(ReasoningDelta, self._turn)
+
+    def take_events(self) -> list[Event]:
+        """Those since the last time. Deltas that have piled up become one, so that readers catch up."""
+        events: list[Event] = []
+        for each in self.news:
+            if isinstance(each, Event):
+                events.append(each)
+            else:
+                events += map(
+                    each.event, ["".join(each.pieces)] if len(each.pieces) > _BACKLOG else each.pieces
+                )
+        self.news.clear()
+        return events
 
     def read_event(self, payload: JsonObject) -> None:
         raise NotImplementedError
@@ -167,13 +193,19 @@ class Reader:
         if text:
             self.size += len(text) + _PIECE_SIZE
             self._text.append(text)
-            self.events.append(TextDelta(self._turn, text))
+            self._add_delta(self._text_delta, text)
 
     def add_reasoning(self, text: str) -> None:
         if text:
             self.size += len(text) + _PIECE_SIZE
             self._reasoning.append(text)
-            self.events.append(ReasoningDelta(self._turn, text))
+            self._add_delta(self._reasoning_delta, text)
+
+    def _add_delta(self, event: Callable[[str], Event], piece: str) -> None:
+        if self.news and type(last := self.news[-1]) is _Deltas and last.event is event:
+            last.pieces.append(piece)
+        else:
+            self.news.append(_Deltas(event, [piece]))
 
     def end_commentary(self) -> None:
         """The text so far was a remark on the way, and is no part of the answer."""
@@ -198,19 +230,20 @@ class Reader:
         written = f"{draft.namespace}.{server_name}" if draft.namespace else server_name
         local = not (draft.builtin or draft.remote)
         draft.name = (local and self._context.tool_name(draft.namespace, server_name)) or written
+        draft.delta = partial(CallDelta, self._turn, draft.id, draft.name) if draft.id else None
 
     def announce(self, draft: PartialCall) -> None:
         if draft.id:
             return
+        draft.id = draft.server_id if draft.remote else self._context.ids.claim(draft.server_id)
         self.rename(draft, draft.server_name)
         self.size += len(draft.name) + len(draft.server_id) + _CALL_SIZE
-        draft.id = draft.server_id if draft.remote else self._context.ids.claim(draft.server_id)
         if draft.builtin:
             self._builtins.append(draft.name)
             self.end_commentary()
-        self.events.append(CallStarted(self._turn, draft.id, draft.name, draft.custom, draft.builtin))
+        self.news.append(CallStarted(self._turn, draft.id, draft.name, draft.custom, draft.builtin))
         if draft.pieces:
-            self.events.append(CallDelta(self._turn, draft.id, draft.name, "".join(draft.pieces)))
+            self.news.append(CallDelta(self._turn, draft.id, draft.name, "".join(draft.pieces)))
 
     def add_arguments(self, draft: PartialCall, piece: Any) -> None:
         if type(piece) is not str:
@@ -222,8 +255,8 @@ class Reader:
                 self.size -= draft.drop_repeated(piece)
             draft.size += len(piece)
             draft.pieces.append(piece)
-            if draft.id:
-                self.events.append(CallDelta(self._turn, draft.id, draft.name, piece))
+            if draft.delta:
+                self._add_delta(draft.delta, piece)
             elif draft.server_name:
                 self.announce(draft)
 
@@ -231,7 +264,7 @@ class Reader:
         self.announce(draft)
         arguments = parsed_arguments(draft.arguments())
         status: Literal["error", "ok"] = "error" if failed else "ok"
-        self.events.append(CallResult(self._turn, draft.id, draft.name, arguments, status, result))
+        self.news.append(CallResult(self._turn, draft.id, draft.name, arguments, status, result))
 
 
 def string(value: Any) -> str:
@@ -258,7 +291,7 @@ def key(value: Any) -> str:
 
 def count(usage: Any, *path: str) -> int | None:
     for name in path:
-        usage = mapping(usage).get(name)
+        usage = usage.get(name) if type(usage) is dict else None
     return int(usage) if type(usage) in (int, float) and 0 <= usage < 1e15 else None
 
 
