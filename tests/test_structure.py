@@ -165,13 +165,16 @@ def test_no_two_public_classes_share_a_name():
         (["sessions", "list"], [], set()),
         (["list"], [], {"yaml"}),
         (["validate"], [], {"yaml"}),
-        (["call", "greet", "name=Ada"], [], {"yaml", "jsonschema"}),
+        (["call", "greet", "name=Ada"], [], {"yaml"}),
+        (["call", "sign", "name=Ada"], [], {"yaml", "jsonschema"}),
         (["once", "go"], ["Done"], {"yaml", "httpx"}),
-        (["once", "go"], [call("greet", name="Ada"), "Done"], {"yaml", "httpx", "jsonschema"}),
+        (["once", "go"], [call("greet", name="Ada"), "Done"], {"yaml", "httpx"}),
+        (["once", "go"], [call("sign", name="Ada"), "Done"], {"yaml", "httpx", "jsonschema"}),
     ],
 )
 def test_a_command_imports_only_the_heavy_modules_that_it_needs(toolrun, server, arguments, replies, needed):
     toolrun.tool("greet", 'echo "$ARG_NAME"', {"name": {"type": "string", "description": "Who."}})
+    toolrun.tool("sign", 'echo "$ARG_NAME"', {"name": {"type": "string", "maxLength": 9}})
     server.script(*replies)
 
     run = toolrun(*arguments, command=[sys.executable, "-X", "importtime", "-m", "toolrun"], code=0)

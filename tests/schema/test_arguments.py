@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from toolrun.schema.arguments import ArgumentChecker, BadArguments, check, parse_arguments
+from toolrun.schema.arguments import ArgumentChecker, check
+from toolrun.schema.parsing import BadArguments, parse_arguments
 
 STRING, INTEGER, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}
 

@@ -8,7 +8,8 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from toolrun.schema.arguments import ArgumentChecker, BadArguments
+from toolrun.schema.arguments import ArgumentChecker
+from toolrun.schema.parsing import BadArguments
 from toolrun.schema.strict.dialects import AnthropicBudget
 from toolrun.schema.strict.rewrite import NotStrict, rewrite
 from toolrun.schema.walk import without_keywords

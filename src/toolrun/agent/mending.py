@@ -15,6 +15,7 @@ from toolrun.model.client import ModelClient
 from toolrun.model.model import Model
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire.reader import Reply
+from toolrun.schema.parsing import may_have_slips
 from toolrun.tools.toolbox import Refused
 
 
@@ -54,12 +55,12 @@ def _mended(call: Call, adapter: ToolAdapter) -> Call:
     tool = adapter.find(call.name)
     if not tool or tool.strict or call.garbled:
         return call
-    from toolrun.schema.mending import may_have_slips, mend
-
     if not (
         may_have_slips(call.arguments) and _refusal(tool, call.arguments, adapter) is Reason.BAD_ARGUMENTS
     ):
         return call
+    from toolrun.schema.mending import mend
+
     arguments, slips = mend(adapter.toolbox.parameters(tool), call.arguments)
     if not slips or _refusal(tool, arguments, adapter):
         return call

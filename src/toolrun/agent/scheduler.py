@@ -1,6 +1,7 @@
 """When each call of a reply runs: in the model's order, and together where that is safe."""
 
 import json
+import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent import futures
@@ -19,12 +20,14 @@ from toolrun.core.events import CallDelta, CallReady, CallRunning, CallStarted, 
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
 from toolrun.model.wire.reader import Reply, join
+from toolrun.schema.plain import is_plain
 from toolrun.tools.approval import Answer
 from toolrun.tools.executor import CheckedCall, Executor, result_event
 from toolrun.tools.run import RunContext
 from toolrun.tools.toolbox import Refused
 
 MAX_TOGETHER = 16
+_CHECKS = "toolrun.schema.arguments"
 _STOP_PATIENCE = 1.5  # seconds
 _INTERRUPTED = "The call was interrupted while it ran. It may have had effects."
 
@@ -115,9 +118,7 @@ class CallScheduler:
                 if type(event) is CallDelta:
                     pieces[event.id].append(event.text)
                 elif type(event) is CallStarted:
-                    event = self._with_language(event)
-                    pieces[event.id] = []
-                    _import_checks_meanwhile()
+                    event, pieces[event.id] = self._get_ready_for(event), []
                     while waiting and (checked := self._early(waiting[0], join(pieces[waiting[0].id]))):
                         del waiting[0]
                         yield self._ready(checked)
@@ -217,8 +218,11 @@ class CallScheduler:
                 running.call = call  # which knows what was mended
         return set(self._running)
 
-    def _with_language(self, started: CallStarted) -> CallStarted:
+    def _get_ready_for(self, started: CallStarted) -> CallStarted:
+        """Returns the event with the language of the call's code, if it has any."""
         tool = self._executor.toolbox.tools.get(started.name)
+        if tool and _CHECKS not in sys.modules and not is_plain(tool.parameters):
+            _import_checks_meanwhile()
         language = tool.handler.settings.language if tool and tool.handler else ""
         return replace(started, language=language) if language else started
 
@@ -292,6 +296,6 @@ def _result_after_stop(future: futures.Future[Result]) -> Result:
 
 @cache
 def _import_checks_meanwhile() -> None:
-    """jsonschema takes 30 ms to import, which can pass while the first call's arguments arrive."""
+    """jsonschema takes 25 ms to import, which can pass while the first call's arguments arrive."""
     with suppress(RuntimeError):  # no thread can be started
-        threading.Thread(target=import_module, args=["toolrun.schema.arguments"], daemon=True).start()
+        threading.Thread(target=import_module, args=[_CHECKS], daemon=True).start()

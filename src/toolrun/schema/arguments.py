@@ -1,70 +1,22 @@
-"""A call's arguments, from the model's text to what the handler gets."""
+"""Checking a call's arguments against any schema, and filling in its defaults."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
-import jiter
 from jsonschema import Draft202012Validator, FormatChecker, SchemaError
 
-from toolrun.core.limits import MAX_INPUT_BYTES, MAX_NESTING, MB
 from toolrun.core.messages import JsonObject
 from toolrun.schema import patterns
-from toolrun.schema.check_time import TooSlow, limited, tick
+from toolrun.schema.check_time import TooSlow, limited
 from toolrun.schema.fit import Fitter, Unknown
+from toolrun.schema.parsing import BadArguments, BrokenSchema, check_limits
 from toolrun.schema.validator import Validator, as_2020_12, one_check
 from toolrun.schema.walk import dotted, resolve, transform, walk
 from toolrun.schema.wording import explain, show, unknown_name
 
 _MAX_PROBLEMS = 10
-_TOO_DEEP = f"the arguments are nested more than {MAX_NESTING} deep"
-
-
-class BadArguments(Exception):
-    """Each problem is a clause that says what to correct."""
-
-    def __init__(self, problems: list[str]) -> None:
-        super().__init__("; ".join(problems))
-        self.problems = problems
-
-
-class BrokenSchema(BadArguments):
-    pass
-
-
-def parse_arguments(text: str) -> JsonObject:
-    """One JSON object, with nothing guessed or mended. Blank text means no arguments."""
-    if not isinstance(value := parse_value(text, if_blank=b"{}"), dict):
-        raise BadArguments([f"the arguments must be a JSON object, but were {show(value)}"])
-    return value
-
-
-def parse_value(text: str, if_blank: bytes = b"") -> Any:
-    """Any JSON value that is within the limits. Raises BadArguments."""
-    data = text.encode(errors="surrogatepass")
-    if len(data) > MAX_INPUT_BYTES:
-        raise BadArguments([f"the arguments are over the limit of {MAX_INPUT_BYTES // MB} MB"])
-    try:
-        value = jiter.from_json(data.strip() or if_blank, allow_inf_nan=False, catch_duplicate_keys=True)
-    except ValueError as error:
-        reason = str(error)[:200]
-        problem = _TOO_DEEP if "recursion limit" in reason else f"the arguments are not valid JSON: {reason}"
-        raise BadArguments([problem]) from None
-    _check_limits([value], 0)
-    return value
-
-
-def _check_limits(container: JsonObject | list[Any], depth: int) -> None:
-    tick()
-    if depth > MAX_NESTING:
-        raise BadArguments([_TOO_DEEP])
-    for item in container.values() if isinstance(container, dict) else container:
-        if isinstance(item, dict | list):
-            _check_limits(item, depth + 1)
-        elif isinstance(item, float) and math.isinf(item):
-            raise BadArguments(["the arguments hold a number that is too large"])
 
 
 def check(schema: JsonObject, value: Any, *, closed: bool = True) -> list[str]:
@@ -111,7 +63,7 @@ class ArgumentChecker:
             )
             if filled is given or filled == given:
                 return filled
-            _check_limits(filled, 1)  # defaults within defaults multiply
+            check_limits(filled, 1)  # defaults within defaults multiply
             # Defaults that suit their own object can still break a rule further up, such as `uniqueItems`.
             return filled if validator.accepts(validator.root, filled) else dict(given)
 

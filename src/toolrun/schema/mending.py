@@ -8,26 +8,13 @@ from itertools import islice
 from typing import Any
 
 from toolrun.core.messages import JsonObject, Slip
-from toolrun.schema.arguments import BadArguments, checking, parse_arguments, parse_value
+from toolrun.schema.arguments import checking
 from toolrun.schema.fit import MAX_READINGS, Fitted, Fitter, Reading, for_property
+from toolrun.schema.parsing import BadArguments, parse_arguments, parse_value
 from toolrun.schema.validator import Validator
 from toolrun.schema.walk import types_of
 
 _ESCAPES = {"\n": "\\n", "\r": "\\r", "\t": "\\t"}
-
-
-def may_have_slips(text: str) -> bool:
-    """A quick look, which spares most calls a second check against their schema."""
-    try:
-        pending: list[Any] = [parse_arguments(text)]
-    except BadArguments:
-        return True
-    for value in pending:  # grows as it goes
-        if isinstance(value, dict | list):
-            pending += value.values() if isinstance(value, dict) else value
-        elif value is None or (isinstance(value, str) and re.match(r"\s*[-\d\[{tf]", value)):
-            return True
-    return False
 
 
 def mend(schema: JsonObject, text: str) -> tuple[str, tuple[Slip, ...]]:

@@ -14,6 +14,8 @@ from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.schema.assignments import parse_value
+from toolrun.schema.parsing import BadArguments, BrokenSchema, parse_arguments
+from toolrun.schema.plain import plainly_fits
 from toolrun.schema.walk import top_level_names
 
 if TYPE_CHECKING:
@@ -201,13 +203,11 @@ class Toolbox:
 
     def prepare(self, tool: Tool, arguments: str, strict_nulls: bool = False) -> JsonObject:
         """The arguments with their bound values and defaults. Raises Refused."""
-        from toolrun.schema.arguments import ArgumentChecker, BadArguments, BrokenSchema, parse_arguments
-
-        if not (checker := self._checkers.get(tool.name)):
-            checker = self._checkers[tool.name] = ArgumentChecker(tool.parameters)
         try:
             given = parse_arguments(arguments)
-            prepared = checker.prepare(given | self._bound.get(tool.name, {}), strict_nulls)
+            prepared = given | self._bound.get(tool.name, {})
+            if not plainly_fits(tool.parameters, prepared):
+                prepared = self._checker(tool).prepare(prepared, strict_nulls)
         except BrokenSchema as error:
             raise Refused(Reason.BROKEN_TOOL, f"{error}. Run `toolrun validate` on {tool.path}.") from None
         except BadArguments as error:
@@ -225,9 +225,12 @@ class Toolbox:
                 raise Refused(Reason.BAD_ARGUMENTS, problem)
         return prepared
 
-    def _bind(self, name: str, value: Any) -> None:
-        from toolrun.schema.arguments import check
+    def _checker(self, tool: Tool) -> "ArgumentChecker":
+        from toolrun.schema.arguments import ArgumentChecker
 
+        return self._checkers.setdefault(tool.name, ArgumentChecker(tool.parameters))
+
+    def _bind(self, name: str, value: Any) -> None:
         for tool in self.loaded.values():
             if name not in _properties(tool):
                 if (
@@ -243,10 +246,18 @@ class Toolbox:
                 key: tool.parameters[key] for key in tool.parameters.keys() & {"$defs", "definitions"}
             }
             schema = {"properties": {name: _properties(tool)[name]}, **definitions}
-            if tool.name in self.reachable and (problems := check(schema, {name: parsed})):
+            if tool.name in self.reachable and (problems := _problems(schema, {name: parsed})):
                 where = f"{tool.name} ({tool.location})"
                 raise UsageError(f'the value bound to "{name}" does not suit {where}: {"; ".join(problems)}')
             self._bound.setdefault(tool.name, {})[name] = parsed
+
+
+def _problems(schema: JsonObject, value: Any) -> list[str]:
+    if plainly_fits(schema, value):
+        return []
+    from toolrun.schema.arguments import check
+
+    return check(schema, value)
 
 
 def _properties(tool: Tool) -> JsonObject:
