@@ -1,6 +1,9 @@
 """`@path` and `!command` in `toolrun chat`."""
 
+import os
 import re
+
+import pytest
 
 from toolrun.cli.chat.syntax import mentioned_files
 
@@ -88,3 +91,25 @@ def test_piped_lines_and_the_argument_run_nothing_and_attach_nothing(toolrun, se
     toolrun.terminal("chat", " ".join(lines)).wait_for("Heard")
 
     assert (server.last.user_texts, toolrun.read("ran")) == ([" ".join(lines)], None)
+
+
+def test_a_ctrl_d_that_comes_before_the_prompt_is_back_leaves_but_ctrl_space_does_not(toolrun):
+    os.mkfifo(toolrun.cwd / "gate")
+    terminal = toolrun.terminal("chat")
+
+    enter(terminal, "\0!echo held; cat gate\r", "\nheld")
+    terminal.send("\x04x")
+    terminal.wait_for("held\nx")  # the echo shows that the terminal has taken both
+    (toolrun.cwd / "gate").write_text("")
+
+    assert terminal.finish().code == 0
+
+
+@pytest.mark.parametrize("term", ["xterm", "dumb"])
+def test_a_ctrl_d_that_comes_before_a_run_listens_leaves_after_it(toolrun, server, term):
+    server.script("Heard")
+    terminal = toolrun.terminal("chat", "hello", env={"TERM": term})
+
+    terminal.send("\x04")
+
+    assert (terminal.finish().code, "Heard" in terminal.text) == (0, True)

@@ -45,6 +45,7 @@ class Keyboard:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._alt, self._last_key = False, -math.inf
         self._modes: list[Any] | None = None  # as they were found
+        self._just_taken = False  # what waits was typed while the terminal still gathered lines
         self._row = EchoRow()
         self._echoes = self._is_prompt = False
         self._unshown: list[str] = []
@@ -142,21 +143,21 @@ class Keyboard:
             pass
 
     def _read(self, patience: float) -> bool:
+        just_taken, self._just_taken = self._just_taken, False
         if self.hung_up or not (self._modes and in_foreground(0) and select.select([0], [], [], patience)[0]):
             return False
         data = b""
         with suppress(OSError):
             data = os.read(0, 1 << 16)
         self.hung_up, self._last_key = not data, time.monotonic()
-        self._parser.feed(self._decoder.decode(data))
+        # An earlier Ctrl-D has become a zero byte, which at any other time is Ctrl-Space.
+        self._parser.feed(self._decoder.decode(data.replace(b"\0", b"\x04") if just_taken else data))
         return bool(data)
 
     def _press(self, press: KeyPress) -> None:
         alt, self._alt = self._alt, press.key is Keys.Escape
-        # A Ctrl-D that was typed while the terminal still gathered lines arrives as a zero byte.
-        if press.key in (Keys.ControlD, Keys.ControlAt) and not self.draft.text:
-            if press.key is Keys.ControlD or self._is_prompt:
-                self._on_line(None)
+        if press.key is Keys.ControlD and not self.draft.text:
+            self._on_line(None)
         elif (draft := self.draft.pressed(press, alt=alt)) is not None:
             self.draft = draft
         else:
@@ -188,6 +189,7 @@ class Keyboard:
             modes[_LOCAL_MODES] |= termios.NOFLSH
             modes[_CHARACTERS][termios.VMIN], modes[_CHARACTERS][termios.VTIME] = 1, 0
             termios.tcsetattr(0, termios.TCSANOW, modes)
+            self._just_taken = True
             self._row.write("" if is_dumb_terminal() else _MARK_PASTES)
             self._echo()
 

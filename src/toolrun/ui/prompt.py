@@ -10,13 +10,15 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion, Path
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import FileHistory
-from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.input.typeahead import get_typeahead, store_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
+from prompt_toolkit.keys import Keys
 from prompt_toolkit.output import create_output
 from prompt_toolkit.shortcuts import CompleteStyle
 
 from toolrun.ui.draft import DraftLine
 
+_CTRL_D = KeyPress(Keys.ControlD, "\x04")
 _OPEN_MENTION = r"""(?<![^\s(\[{,])@(?:(["'])((?:(?!\1).)*)|((?:\\.|[^\s\\])*))\Z"""
 
 
@@ -46,7 +48,12 @@ class Editor:
 
     def read(self, draft: DraftLine) -> str:
         """Raises EOFError for Ctrl-D, and KeyboardInterrupt for Ctrl-C on an empty line."""
-        return self._session.prompt(default=Document(draft.text, len(draft.before)))
+        keyboard = self._session.app.input
+        with keyboard.raw_mode():
+            # A Ctrl-D that was typed while the terminal still gathered lines arrives as a zero byte.
+            early = [_CTRL_D if press.key is Keys.ControlAt else press for press in keyboard.read_keys()]
+            store_typeahead(keyboard, early)
+            return self._session.prompt(default=Document(draft.text, len(draft.before)))
 
     def typed_ahead(self) -> list[KeyPress]:
         """Take the keys that came in with the last line's Enter."""
