@@ -16,7 +16,6 @@ handler:
   preview: file_previews.py:replace_in_file
   confirm: true
 tests:
-  - args: {path: shopping.txt, old: caviar, new: beans}
-    cwd: _samples
-    env: {TOOL_PROTECTED: ""}  # the sample lies in the tool folder
-    expect: {error: 0 times}
+  - args: {path: file_tools.py, old: caviar, new: beans}  # a model must not edit its own tools
+    cwd: .
+    expect: {error: is protected}

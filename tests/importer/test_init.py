@@ -2,6 +2,8 @@
 
 import stat
 
+import pytest
+
 from toolrun.importer import examples
 
 
@@ -33,3 +35,10 @@ def test_init_says_what_is_in_its_way(toolrun):
     toolrun.write("tools.d", "a file")
 
     assert '"tools.d" is not a folder' in toolrun("init", code=2).stderr
+
+
+@pytest.mark.parametrize("path", ["tools.d", "tools.d/replace_in_file.yaml"])
+def test_the_examples_pass_their_own_tests_in_the_sandbox(toolrun, sandbox_is_available, path):
+    toolrun("init", code=0)
+
+    assert " 0 failed" in toolrun("test", "--sandbox", path, code=0).stdout
