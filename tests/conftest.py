@@ -73,9 +73,18 @@ def notes(toolrun):
 @pytest.fixture(scope="session")
 def corpus():
     """A folder of real tool definitions, queries and calls: tools.jsonl, queries.jsonl and calls.jsonl."""
-    folder = Path(os.environ.get("TOOLRUN_TEST_CORPUS") or Path(__file__).parents[2] / "shared/corpus")
+    return _real_data("TOOLRUN_TEST_CORPUS", "corpus", "tool definitions")
+
+
+@pytest.fixture(scope="session")
+def openapi_documents():
+    return _real_data("TOOLRUN_TEST_OPENAPI", "openapi", "OpenAPI documents")
+
+
+def _real_data(variable, usual_name, what):
+    folder = Path(os.environ.get(variable) or Path(__file__).parents[2] / "shared" / usual_name)
     if not folder.is_dir():
-        pytest.skip("set TOOLRUN_TEST_CORPUS to a folder of real tool definitions")
+        pytest.skip(f"set {variable} to a folder of real {what}")
     return folder
 
 

@@ -33,14 +33,6 @@ def api(rest):  # noqa: F811
     return rest
 
 
-@pytest.fixture(scope="session")
-def documents():
-    folder = Path(os.environ.get("TOOLRUN_TEST_OPENAPI") or Path(__file__).parents[3] / "shared/openapi")
-    if not folder.is_dir():
-        pytest.skip("set TOOLRUN_TEST_OPENAPI to a folder of real OpenAPI documents")
-    return folder
-
-
 @pytest.fixture
 def desk(toolrun):
     """Serves desk_app.py, imports the document that it serves, and gives its URL."""
@@ -183,8 +175,10 @@ def test_requests_follow_the_table_of_styles(toolrun, server, api):
     assert sorted(seen) == sorted(expected)
 
 
-def test_the_real_document_of_styles_is_called_by_the_table(toolrun, server, api, documents):
-    _, tools = imported(toolrun, documents / "parameters-style.json", "--server", api.url, "--name", "s")
+def test_the_real_document_of_styles_is_called_by_the_table(toolrun, server, api, openapi_documents):
+    _, tools = imported(
+        toolrun, openapi_documents / "parameters-style.json", "--server", api.url, "--name", "s"
+    )
     for file in (toolrun.cwd / "tools.d").iterdir():
         file.write_text(file.read_text().replace("defer_loading: true\n", ""))
     calls = []
@@ -219,8 +213,8 @@ def test_the_real_document_of_styles_is_called_by_the_table(toolrun, server, api
     assert seen["POST /form-data/deepObject"].parts[-1] == ("object[bar]", None, b"2")
 
 
-def test_every_operation_of_the_real_documents_is_imported(documents, tmp_path):
-    for source in [*documents.glob("*.json"), *documents.glob("*.yaml")]:
+def test_every_operation_of_the_real_documents_is_imported(openapi_documents, tmp_path):
+    for source in [*openapi_documents.glob("*.json"), *openapi_documents.glob("*.yaml")]:
         paths = (
             yaml.load(source.read_bytes(), yaml.CBaseLoader)["paths"]
             if source.suffix == ".yaml"
