@@ -78,3 +78,12 @@ def test_a_bedrock_request_is_imported(toolrun):
     assert [yaml.safe_load(toolrun.read(f"tools.d/{name}.yaml"))["parameters"] for name in "ab"] == [
         schema
     ] * 2
+
+
+def test_a_command_with_an_open_quote_costs_only_its_own_server(toolrun):
+    servers = {"broken": {"command": "serve 'my folder"}, "sound": {"command": "serve"}}
+
+    run = toolrun("import", "-", stdin=json.dumps({"mcpServers": servers}), code=1)
+
+    assert 'broken was not imported: its "command" cannot be split' in run.stderr
+    assert run.stdout == "wrote tools.d/sound.yaml\n"

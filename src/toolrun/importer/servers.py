@@ -35,7 +35,10 @@ def draft(name: str, entry: Any) -> Draft:
         env = {key: variables.env(key, _text(value)) for key, value in (entry.get("env") or {}).items()}
         command = _text(entry["command"])
         is_whole_line = not entry.get("args") and "/" not in command.partition(" ")[0]
-        words = shlex.split(command) if is_whole_line else [command, *map(_text, entry.get("args") or ())]
+        try:
+            words = shlex.split(command) if is_whole_line else [command, *map(_text, entry.get("args") or ())]
+        except ValueError as error:
+            return refused(name, f'its "command" cannot be split into words: {str(error).lower()}')
         # toolrun takes a `cwd` as it is written, and from the tool file's folder.
         cwd, is_computed = entry.get("cwd"), "${" in str(entry.get("cwd"))
         words = variables.command(words, env, _text(cwd) if is_computed else ".")
