@@ -6,6 +6,7 @@ from urllib.parse import quote
 from toolrun.core.diagnostics import Diagnostic, escaped
 from toolrun.core.messages import JsonObject
 from toolrun.core.version import VERSION
+from toolrun.core.words import count
 from toolrun.lint import ValidationResult
 from toolrun.lint.rule import SUMMARIES
 
@@ -13,13 +14,9 @@ _MAX_SOURCE = 1000  # a file on one line would otherwise be repeated for every f
 
 
 def summary(report: ValidationResult) -> str:
-    counts = [_count(n, kind) for kind in ("error", "warning") if (n := report.count_of(kind))]
+    counts = [count(n, kind) for kind in ("error", "warning") if (n := report.count_of(kind))]
     found = " and ".join(counts) or "no problems"
-    return f"Checked {_count(report.tools, 'tool')} in {_count(report.files, 'file')}: {found}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    return f"Checked {count(report.tools, 'tool')} in {count(report.files, 'file')}: {found}."
 
 
 def as_text(report: ValidationResult) -> str:

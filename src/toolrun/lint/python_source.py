@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from toolrun.core.limits import MAX_FILE_BYTES
 from toolrun.core.tool import HandlerSpec
+from toolrun.handlers.python.settings import python_target
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -21,7 +22,13 @@ class Module(NamedTuple):
     statements: Sequence[ast.stmt] = ()
 
 
-def local_file(module: str | None, spec: HandlerSpec) -> str | None:
+def handler_file(spec: HandlerSpec) -> str | None:
+    """The file that a Python handler names, or that its module is, unless that is an installed one."""
+    target = python_target(spec)
+    return target.get("file") or _local_file(target.get("module"), spec)
+
+
+def _local_file(module: str | None, spec: HandlerSpec) -> str | None:
     if not module or module.partition(".")[0] in sys.stdlib_module_names:
         return None
     stems = (os.path.join(folder, *module.split(".")) for folder in (spec.folder, spec.cwd or os.getcwd()))

@@ -12,7 +12,14 @@ from toolrun.core.errors import did_you_mean
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
 from toolrun.handlers.python.worker import INJECTED
-from toolrun.lint.python_source import Function, Module, class_members, local_file, parse_module, read_module
+from toolrun.lint.python_source import (
+    Function,
+    Module,
+    class_members,
+    handler_file,
+    parse_module,
+    read_module,
+)
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
 
@@ -28,7 +35,7 @@ def python_handler(project: Project) -> Findings:
 
 def _check(subject: Subject, spec: HandlerSpec, files: dict[str, Module]) -> Findings:
     place, wanted = subject.handler_at("python"), python_target(spec)
-    path = wanted.get("file") or local_file(wanted.get("module"), spec)
+    path = handler_file(spec)
     if path:
         module = files.get(path) or files.setdefault(path, read_module(path))
     elif "module" in wanted:

@@ -10,7 +10,7 @@ from toolrun.core.diagnostics import quoted
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
 from toolrun.lint.bash import Script
-from toolrun.lint.python_source import Function, Module, local_file, parse_module, read_module
+from toolrun.lint.python_source import Function, Module, handler_file, parse_module, read_module
 from toolrun.lint.rule import Findings, finding, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.variables import parameters_by_variable
@@ -80,7 +80,7 @@ def _run_by_script(subject: Subject, script: Script) -> Iterator[str]:
 
 def _run_by_python(spec: HandlerSpec, files: dict[str, Module]) -> Iterator[str]:
     target = python_target(spec)
-    if path := target.get("file") or local_file(target.get("module"), spec):
+    if path := handler_file(spec):
         module = files.get(path) or files.setdefault(path, read_module(path))
     else:
         module = parse_module(target.get("source", ""))

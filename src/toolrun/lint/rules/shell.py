@@ -24,6 +24,8 @@ from toolrun.lint.variables import at_use, first_uses, own_variables, parameters
 from toolrun.schema.walk import types_of
 
 _BRANCHING = r"\b(?:then|do|case|function)\s|&&|\|\||\(\)"
+# These hand a text to another shell, which does see the variable.
+_EXPANDS_LATER = r"\b(?:(?:a|ba|da|fi|k|s|z)?sh|eval|trap|envsubst|watch|parallel)\b"
 
 
 @on_project("shell-syntax")
@@ -133,8 +135,7 @@ def _tested(script: Script) -> set[str]:
 @on_script("unexpanded-argument")
 def unexpanded_argument(subject: Subject, script: Script) -> Findings:
     """An `$ARG_` variable stands in single quotes, where the shell leaves it as it is."""
-    # These hand the text to another shell, which does see the variable.
-    if "ARG_" not in script.text or re.search(r"sh\b|\b(?:eval|trap|envsubst|watch|parallel)\b", script.text):
+    if "ARG_" not in script.text or re.search(_EXPANDS_LATER, script.text):
         return
     used = {use.start for use in script.uses}
     declared = parameters_by_variable(subject)

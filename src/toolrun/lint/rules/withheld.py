@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from toolrun.core.secrets import looks_secret
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
-from toolrun.lint.python_source import Module, bindings, local_file, parse_module, read_module
+from toolrun.lint.python_source import Module, bindings, handler_file, parse_module, read_module
 from toolrun.lint.rule import Findings, finding_in, finding_on_line, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.variables import own_variables
@@ -64,7 +64,7 @@ def withheld_from_function(project: Project) -> Findings:
         if not spec or spec.kind != "python" or re.search(_LOADS_ITS_OWN, str(spec.settings.commands)):
             continue
         place, wanted = subject.handler_at("python"), python_target(spec)
-        path = wanted.get("file") or local_file(wanted.get("module"), spec)
+        path = handler_file(spec)
         if not path and ("module" in wanted or "env" not in spec.source):
             continue
         if (key := path or spec.source) not in sources:
