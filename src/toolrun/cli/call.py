@@ -12,7 +12,7 @@ from toolrun.cli.options import MODEL, TOOL_FILES, CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.cli.signals import time_limit
 from toolrun.core.errors import ExitCode, ToolrunError, UsageError
-from toolrun.core.limits import MAX_INPUT_BYTES
+from toolrun.core.limits import MAX_INPUT_BYTES, MB
 from toolrun.core.messages import Call, JsonObject, Result
 from toolrun.core.tool import Tool
 from toolrun.runtime.runtime import Runtime
@@ -79,7 +79,7 @@ def _fields(result: Result) -> JsonObject:
 
 def _arguments_json(tool: Tool, words: list[str]) -> str:
     if words == ["-"]:
-        words = [sys.stdin.buffer.read(MAX_INPUT_BYTES + 1).decode("utf-8-sig", "replace").rstrip("\r\n")]
+        words = [_read_stdin()]
     if len(words) == 1 and tool.kind == "custom" and not words[0].lstrip().startswith(("input=", '{"input"')):
         return json.dumps({"input": words[0]})
     if len(words) == 1 and words[0].lstrip().startswith(("{", "[")):
@@ -88,3 +88,13 @@ def _arguments_json(tool: Tool, words: list[str]) -> str:
     return json.dumps(
         {key: parse_value(tool.parameters, key, text) for key, text in texts.items()}, ensure_ascii=False
     )
+
+
+def _read_stdin() -> str:
+    """A tool must not get arguments that were cut short or mended."""
+    if len(data := sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)) > MAX_INPUT_BYTES:
+        raise UsageError(f"stdin is larger than the limit of {MAX_INPUT_BYTES // MB} MB")
+    try:
+        return data.decode("utf-8-sig").rstrip("\r\n")
+    except UnicodeDecodeError:
+        raise UsageError("stdin is not UTF-8 text", "convert it to UTF-8") from None
