@@ -26,6 +26,7 @@ def test_a_mistaken_command_says_why_and_changes_nothing(chat, toolrun, server):
         "/modle x": 'did you mean "/model"',
         "/clear now": "takes nothing",
         "/tools look": "/tools off",
+        "/tools ,": "say which tools",
         "/tools off lok": 'did you mean "look"',
         "/choice lok": 'did you mean "look"',
         "/profile work": 'no profile "work"',
@@ -144,3 +145,10 @@ def test_input_that_is_not_text_ends_the_chat_before_anything_is_sent(toolrun, s
 
     assert "UTF-8" in run.stderr
     assert not server.requests
+
+
+@pytest.mark.parametrize("columns", [50, 80])
+def test_the_help_fits_the_terminal(toolrun, columns):
+    lines = toolrun("chat", stdin="/help", env={"COLUMNS": columns}, code=0).stderr.splitlines()
+
+    assert max(map(len, lines)) <= columns

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import pytest
+from support.agents import add_code, script
 from support.manual import ROOT
 from support.server import Gate, Reply, call
 
@@ -166,3 +167,16 @@ def test_validate_checks_a_preview_as_it_does_the_handler(toolrun):
 
     assert re.search(r"\[unquoted-argument\]\n.*preview: cat", report)
     assert re.search(r"\[python-handler\]\n.*preview: gone.py", report)
+
+
+def test_a_narrow_terminal_says_who_asks_how_long_a_value_is_and_how_each_call_ended(toolrun, server):
+    toolrun.tool("post", "exit 1", {"text": "string"}, confirm=True, preview="echo ready")
+    add_code(toolrun, "post")
+    server.script(script("await post(text='word ' * 30 + '\\nend\\n')"), "Done")
+    terminal = toolrun.terminal("once", "go", columns=50)
+
+    assert "inside run_code:\n? post needs your approval\n  text: (2 lines)\n" in terminal.wait_for(QUESTION)
+    terminal.send("y\r")
+
+    assert terminal.finish().code == 0
+    assert re.search(r'✗ post\(text="word.*…  failed', terminal.text)

@@ -212,3 +212,11 @@ def test_a_log_says_once_what_went_wrong_and_shows_the_cause(toolrun, server):
     assert (refused.count("digits"), refused.count("not run")) == (1, 1)
     assert re.match(r"chatty failed in [\d.]+ m?s: KeyError: 'cause' at <chatty>:3 in run", raised)
     assert re.match(r"flood failed in [\d.]+ m?s: its script exited with status 3", cut)
+
+
+def test_a_narrow_terminal_keeps_the_last_line_of_a_failure(toolrun, server):
+    toolrun.tool("build", "for n in 1 2 3 4; do seq -s ' ' 60; done; echo the disk is full; exit 1")
+    server.script(call("build"), "Done")
+    terminal = toolrun.terminal("once", "go", columns=50)
+
+    assert (terminal.finish().code, "the disk is full" in terminal.text) == (0, True)

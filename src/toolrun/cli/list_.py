@@ -11,8 +11,10 @@ from toolrun.cli.show import SHAPING, open_adapter, wire_json
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
+from toolrun.core.words import count
 from toolrun.handlers.sandbox import allow_of
 from toolrun.model.tool_adapter import ToolAdapter, estimate_tokens
+from toolrun.ui.summary import shorten
 from toolrun.ui.text import clean
 
 app = typer.Typer(add_completion=False)
@@ -31,8 +33,8 @@ def list_tools(options: CliOptions) -> None:
         print_json({"tools": rows, "tokens": up_front})
     elif rows:
         deferred = sum(row["deferred"] for row in rows)
-        count = f"{len(rows)} tool{'s' * (len(rows) != 1)}" + (f" ({deferred} deferred)" if deferred else "")
-        print_text("\n".join([*_table(rows), f"{count}, about {up_front:,} tokens in every request"]))
+        tools = count(len(rows), "tool") + (f" ({deferred} deferred)" if deferred else "")
+        print_text("\n".join([*_table(rows), f"{tools}, about {up_front:,} tokens in every request"]))
     else:
         say("there are no tools; `toolrun init` writes some, and -t names others")
 
@@ -64,7 +66,7 @@ def _table(rows: list[JsonObject]) -> list[str]:
             row["name"],
             ", ".join([row["handler"] or "built-in", *(flag for flag in _FLAGS if row[flag])]),
             str(row["tokens"]),
-            " ".join(clean(row["description"][:300]).split()),
+            row["description"],
         )
         for row in rows
     ]
@@ -72,7 +74,7 @@ def _table(rows: list[JsonObject]) -> list[str]:
     room = max(20, shutil.get_terminal_size().columns - names - runs - 12) if sys.stdout.isatty() else 100
     lines = []
     for (name, how, tokens, text), allow in zip(cells, [None, *(row["allow"] for row in rows)], strict=True):
-        lines.append(f"{name:{names}}  {how:{runs}}  {tokens:>6}  {_cut(text, room)}".rstrip())
+        lines.append(f"{name:{names}}  {how:{runs}}  {tokens:>6}  {shorten(text, room)}".rstrip())
         lines += [f"{'':{names}}  confined: {_rights(allow)}"] if allow else []
     return lines
 
@@ -81,7 +83,3 @@ def _rights(allow: JsonObject) -> str:
     parts = [f"writes {', '.join(allow['write']) or 'nothing'}"]
     parts += [f"also reads {', '.join(allow['read'])}"] if allow["read"] else []
     return " ".join(clean("; ".join([*parts, "network" if allow["network"] else "no network"])).split())
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

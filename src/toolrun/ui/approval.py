@@ -11,7 +11,7 @@ from toolrun.core.errors import UsageError
 from toolrun.core.rules import Rule, exact_rule, parse_rule, short_values
 from toolrun.core.words import count
 from toolrun.tools.approval import Answer, Question
-from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, paint
+from toolrun.ui.lines import BOLD, CYAN, DIM, GREEN, RED, paint, wrap
 from toolrun.ui.questions import Terminal, accent
 from toolrun.ui.text import visible
 
@@ -68,26 +68,27 @@ class _Dialog:
             case _:
                 self._terminal.keep_last_line()
                 every = f"to allow every call to {self._name} until toolrun exits"
-                self._terminal.write(f"Type y to run it once, n to refuse, or a {every}.\n")
+                self._say(f"Type y to run it once, n to refuse, or a {every}.")
         return None
 
     def _read_rule(self) -> Rule | None:
         name, arguments = self._question.name, self._question.arguments
         short = short_values(arguments)
-        self._terminal.write(
-            "Calls that match will run unasked until toolrun exits. Use * to widen the rule.\n"
-        )
+        self._say("Calls that match will run unasked until toolrun exits. Use * to widen the rule.")
         if free := ", ".join(_one_line(key) for key in arguments if key not in short):
-            self._terminal.write(f"Too long to list, and so free to be anything: {free}\n")
+            self._say(f"Too long to list, and so free to be anything: {free}")
         text: str | None = visible(str(exact_rule(name, short)))
         while text and (text := self._terminal.edit("Rule: ", text)):
             try:
                 if (rule := parse_rule(text)).allows(name, arguments):
                     return rule
-                self._terminal.write("This call does not match that rule.\n")
+                self._say("This call does not match that rule.")
             except UsageError as error:
-                self._terminal.write(f"{_one_line(error.message)}; {error.hint}\n")
+                self._say(f"{_one_line(error.message)}; {error.hint}")
         return None
+
+    def _say(self, text: str) -> None:
+        self._show([paint(row) for row in wrap([(text, "")], self._terminal.columns)])
 
     def _show(self, rows: list[str]) -> None:
         if len(rows) > self._terminal.rows - 4:
@@ -95,11 +96,11 @@ class _Dialog:
         self._terminal.write("".join(f"{row}\n" for row in rows))
 
     def _arguments(self, *, in_full: bool) -> Iterator[str]:
-        for label, *rows in self._fields:
+        for value, (label, *rows) in zip(self._question.arguments.values(), self._fields, strict=True):
             if in_full or not rows:
                 yield from (label, *rows)
             else:
-                yield label + paint([(f" ({count(len(rows), 'line')})", DIM)])
+                yield label + paint([(f" ({_size(_spell(value))})", DIM)])
 
     def _preview_rows(self) -> Iterator[str]:
         if not self._preview.strip():
@@ -119,6 +120,11 @@ def _field(key: str, value: Any, columns: int) -> Iterator[str]:
         return
     yield label
     yield from (f"  │ {row}" for line in text.split("\n") for row in _rows(line, columns))
+
+
+def _size(text: str) -> str:
+    lines = text.removesuffix("\n").count("\n") + 1
+    return count(lines, "line") if lines > 1 else count(len(text), "character")
 
 
 def _rows(line: str, columns: int) -> list[str]:

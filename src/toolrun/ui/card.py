@@ -38,6 +38,12 @@ class Card:
     def add_output(self, text: str) -> None:
         self._output = (self._output + text)[-_OUTPUT_KEPT:]
 
+    def awaits(self, name: str) -> bool:
+        """Whether it has made a call to that tool, which has not started."""
+        return any(
+            call.name == name and not (call.is_running or call.result) for call in self.nested.values()
+        )
+
     @property
     def changing(self) -> bool:
         return not self.result and (self.running_since is not None or not self.arguments.whole)
@@ -64,9 +70,10 @@ class Card:
         if not self.result:
             return rows
         if (text := summary.gist(self.result)).strip():
-            failed = self.result.status in ("error", "invalid")
-            height, style = (_ERROR_ROWS, RED) if failed else (_RESULT_ROWS, DIM)
-            rows += _hooked(fields.first_rows(text, width - 4, height, style))
+            if self.result.status in ("error", "invalid"):
+                rows += _hooked(_error_rows(text, width - 4))
+            else:
+                rows += _hooked(fields.first_rows(text, width - 4, _RESULT_ROWS, DIM))
         for remark in summary.remarks(self.result):
             first, *rest = wrap([(remark, "")], width - 4)
             rows += [[("  ! ", YELLOW), *first], *([("    ", ""), *row] for row in rest)]
@@ -102,7 +109,7 @@ class Card:
         order = {call_id: number for number, call_id in enumerate(self.nested)}
         calls.sort(key=lambda each: [order.get(each[0][:at], -1) for at in _path_ends(each[0])])
         more = len(self.nested) - len(calls)
-        rows = [crop(_nested_row(call, final), width) for _, call in calls]
+        rows = [_nested_row(call, width, final=final) for _, call in calls]
         return rows + ([[(f"    … and {count(more, 'more call')}", DIM)]] if more else [])
 
     def _header(self, *, final: bool = False) -> Line:
@@ -129,13 +136,23 @@ def _outcome(result: CallResult) -> tuple[Span, list[str]]:
     return marks.get(result.status, ("⊘ ", YELLOW)), [summary.OUTCOMES.get(result.status, ""), took]
 
 
-def _nested_row(call: NestedCall, final: bool) -> Line:
+def _error_rows(text: str, width: int) -> list[Line]:
+    """The last line often has the cause, so it keeps rows of its own."""
+    earlier, _, last = text.rstrip().rpartition("\n")
+    rows = fields.first_rows(earlier, width, _ERROR_ROWS - 2, RED) if earlier.strip() else []
+    return rows + fields.first_rows(last, width, max(_ERROR_ROWS - len(rows), 2), RED)
+
+
+def _nested_row(call: NestedCall, width: int, *, final: bool) -> Line:
+    """The arguments give way to the outcome."""
     if call.result:
         mark, notes = _outcome(call.result)
     else:
         mark, notes = ("⊘ ", YELLOW) if final else spinner() if call.is_running else ("○ ", DIM), []
     note = " · ".join(filter(None, notes))
-    return [("  " * (call.depth + 1), ""), mark, (call.signature, ""), (f"  {note}" if note else "", DIM)]
+    start = [("  " * (call.depth + 1), ""), mark, (call.signature, "")]
+    end = [(f"  {note}", DIM)] if note else []
+    return crop(crop(start, max(width - measure(end), width // 2)) + end, width)
 
 
 def _is_routine(call: NestedCall) -> bool:

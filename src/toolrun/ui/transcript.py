@@ -92,12 +92,15 @@ class Transcript:
 
     def make_way_for_question(self, name: str, arguments: JsonObject) -> None:
         self.settle()
+        self._finished += [[]] if self._printed else []
+        self._printed = True
         for card in self._cards.values():
             if card.name == name and card.running_since is None and card.arguments.value == arguments:
                 card.asked = True
-                break
-        self._finished += [[]] if self._printed else []
-        self._printed = True
+                return
+        # The live area goes away, and with it the card of the agent or script that made the call.
+        callers = dict.fromkeys(card.name for card in self._cards.values() if card.awaits(name))
+        self._finished += _note(f"inside {' or '.join(callers)}:") if callers else []
 
     def settle(self, *, everything: bool = False) -> None:
         """The reply is whole: finish its text, and its calls up to the first that has no result."""

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import textwrap
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -31,7 +32,7 @@ _HELP = {
     "/system [TEXT|-]": "Show, set or remove the system prompt.",
     "/attach [FILE...|-]": "Add files to the next prompt, or drop them.",
     "/last": "The last calls and their results, in full.",
-    "/usage": "The tokens and cost so far, and how full the context is.",
+    "/usage": "The tokens, the cost, and how full the context is.",
     "/undo": "Forget the last prompt and all that followed it.",
     "/retry": "Go on after a failure, or ask the last prompt again.",
     "/compact": "Replace the conversation by a summary.",
@@ -40,7 +41,7 @@ _HELP = {
 }
 _KEYS = {
     "@PATH": "Attach that file to the prompt.",
-    "!COMMAND": "Run it in your shell; the output joins the next prompt.",
+    "!COMMAND": "Run it yourself; its output joins the next prompt.",
     "Enter, during a run": "Steer: the model reads it before its next action.",
     "Alt-Enter, or \\ Enter": "A new line.",
     "Tab": "Complete a command, a tool's name or a path.",
@@ -102,7 +103,7 @@ class Commands:
     def _tools(self, text: str) -> None:
         toolbox = self._runner.toolbox
         if text:
-            state, *patterns = text.replace(",", " ").split()
+            state, *patterns = text.replace(",", " ").split() or [""]
             if state not in ("on", "off") or not patterns:
                 raise UsageError(
                     "say which tools to switch, and how", "as in /tools off run_* or /tools on *"
@@ -241,5 +242,10 @@ def _paths(text: str) -> list[str]:
 
 
 def _columns(rows: dict[str, str]) -> str:
-    narrow = shutil.get_terminal_size().columns < 80
-    return "\n".join(f"{name}\n    {text}" if narrow else f"{name:27}{text}" for name, text in rows.items())
+    width, lines = shutil.get_terminal_size().columns, []
+    for name, text in rows.items():
+        if width < 80:
+            lines += [name, textwrap.fill(text, width, initial_indent="    ", subsequent_indent="    ")]
+        else:
+            lines.append(textwrap.fill(text, width, initial_indent=f"{name:27}", subsequent_indent=" " * 27))
+    return "\n".join(lines)

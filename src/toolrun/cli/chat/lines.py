@@ -1,4 +1,4 @@
-"""Where a chat's lines come from. chat_typing.py adds what a person at a terminal can do."""
+"""Where a chat's lines come from. typed_lines.py adds what a person at a terminal can do."""
 
 import sys
 from collections.abc import Iterator
