@@ -5,6 +5,7 @@ import re
 import time
 
 import pytest
+from support.agents import add_agent
 from support.server import Gate, Reply, Tokens, call, error
 
 
@@ -40,7 +41,7 @@ def test_the_list_says_how_each_run_ended_and_what_it_cost(toolrun, night):
     ]
     assert listed["usage"]["cost"] == pytest.approx(0.31)
     assert re.findall(r"\d\d:\d\d  (.+?)  ", table) == ["running", "unfinished", "endpoint error (3)", "ok"]
-    assert table.endswith("4 sessions, 2 failed; tokens: 310 in, 20 out; cost: $0.3100\n")
+    assert table.endswith("4 sessions, 2 failed; tokens: 310 in, 20 out; cost: $0.31\n")
 
     def titles(*flags):
         return [each["title"] for each in toolrun("sessions", "list", "--json", *flags).json["sessions"]]
@@ -62,3 +63,32 @@ def test_the_timeline_says_what_happened_when_and_who_approved(toolrun, night):
     assert re.search(
         r'\d\d:\d\d:\d\d  post\(text="hi"\): ok, \d+ ms, approved by rule post\(text=h\*\)', text
     )
+
+
+def test_the_list_names_the_agent_that_a_session_ran(toolrun, server):
+    add_agent(toolrun, "triage")
+    (toolrun.cwd / "工作").mkdir()
+    server.script(then="Done")
+    toolrun("once", "plain", cwd="工作", code=0)
+    assert "AGENT" not in toolrun("sessions", "list", code=0).stdout
+    toolrun("once", "--agent", "triage", "sort", code=0)
+
+    listed = toolrun("sessions", "list", "--json", code=0).json["sessions"]
+    rows = toolrun("sessions", "list", code=0).stdout.splitlines()[:3]
+
+    assert [each["agent"] for each in listed] == ["triage", None]
+    assert [row[rows[0].index("AGENT") :] for row in rows] == [
+        "AGENT   MODEL  FOLDER  FIRST PROMPT",
+        "triage  mock   work    sort",
+        "-       mock   工作    plain",
+    ]
+    assert ": once --agent triage, mock" in toolrun("sessions", "show", code=0).stdout
+
+
+def test_a_narrow_terminal_has_each_prompt_under_its_row(toolrun, server):
+    server.script("Done")
+    toolrun("once", "Sort the tickets of last week", code=0)
+
+    terminal = toolrun.terminal("sessions", "list", columns=80)
+
+    assert (terminal.finish().code, terminal.lines[2]) == (0, "  Sort the tickets of last week")

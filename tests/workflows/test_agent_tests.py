@@ -4,7 +4,7 @@ import re
 import sys
 
 import pytest
-from support.agents import add_agent
+from support.agents import add_agent, cast
 from support.manual import ROOT
 from support.server import Reply, Tokens, call
 
@@ -126,3 +126,39 @@ def test_a_repeated_failure_counts_runs_and_not_calls(toolrun, server, triage):
     assert title == "FAIL triage (0/2)"
     assert expected.endswith("expected: a call to label")
     assert got.endswith("with calls to get (in 2 runs)")
+
+
+def test_one_agents_file_is_checked_and_tested_with_the_tools_beside_it(toolrun, server):
+    toolrun.tool("get", "echo on fire $ARG_TYPO", read_only=True, tests=[{"args": {}}])
+    toolrun.tool("look", "echo on fire", read_only=True)
+    toolrun.write("tools.d/compose.yaml", "services: [")
+    add_agent(toolrun, "scout", tools=["look", "get"])
+    test = {"prompt": "Triage.", "expect": {"calls": ["scout", "look"], "contains": "on fire"}}
+    add_agent(toolrun, "triage", tools=["sc*"], tests=[test])
+    toolrun.write("tools.d/copy.yaml", toolrun.read("tools.d/triage.yaml") + "name: triage\n")
+    add_agent(toolrun, "slip", tools=["lok"])
+    server.script(then=cast(triage=[call("scout", prompt="Look.")], scout=[call("look")]))
+
+    checked = toolrun("validate", "--json", "triage.yaml", cwd="tools.d", code=0).json
+    tested = toolrun("test", "--json", "--prompts", "tools.d/triage.yaml", code=0).json
+
+    assert (checked["files"], checked["tools"], checked["diagnostics"]) == (1, 1, [])
+    assert [(each["tool"], each["passed"]) for each in tested["tests"]] == [("triage", True)]
+    assert 'no tool is called "lok"' in toolrun("validate", "tools.d/slip.yaml", code=1).stdout
+
+
+def test_each_model_of_a_comparison_has_the_prices_of_the_profile_that_names_it(toolrun, server, triage):
+    def profile(model, price, **keys):
+        return {"model": model, "prices": {"input": price, "output": 0}, **keys}
+
+    triage({"expect": {"max_cost": 2}})
+    elsewhere = profile("c", 5, base_url="http://127.0.0.1:9/v1")
+    profiles = {"usual": profile("a", 125), "large": profile("b", 250_000), "elsewhere": elsewhere}
+    toolrun.config(profile="usual", profiles=profiles)
+    server.script(then=Reply("Done", usage=Tokens(10)))
+
+    report = toolrun("test", "--prompts", "-m", "a", "-m", "b", "-m", "c", code=1).stdout
+
+    assert re.search("cost a run(.*)", report)[1].split() == ["$0.00125", "$2.50", "?"]
+    assert "expected: a cost of at most $2.00" in report
+    assert "after 1 turn and $2.50," in report

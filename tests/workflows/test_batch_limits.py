@@ -87,7 +87,7 @@ def test_the_bar_shows_cost_and_time_left(toolrun, server):
 
     terminal = toolrun.terminal(*BATCH, "-j", "1")
 
-    terminal.wait_for("s left; $0.0100; 0 failed")
+    terminal.wait_for("s left; $0.01; 0 failed")
     gate.set()
     terminal.wait_for("2 succeeded")
 

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from functools import reduce
@@ -23,6 +23,7 @@ from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import count
 from toolrun.ui import audit as audit_text
 from toolrun.ui import conversation
+from toolrun.ui.audit import SavedRun
 from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.summary import shorten, tokens
 
@@ -51,17 +52,17 @@ def list_(
     """List saved conversations with their outcome and cost, the most recently used first."""
     start = 0 if since is None else _moment(since)
     recent = takewhile(lambda info: info.updated >= start, session.saved())
-    ended = _with_endings(info for info in recent if not here or info.cwd == os.getcwd())
-    found = ((info, ending) for info, ending in ended if ending.failed or not failed)
+    runs = (_saved_run(info) for info in recent if not here or info.cwd == os.getcwd())
+    found = (run for run in runs if run.ending.failed or not failed)
     listed = list(islice(found, limit or (None if everything or options.json or since else _LISTED)))
-    total = reduce(Usage.plus, (ending.usage for _, ending in listed), Usage())
+    total = reduce(Usage.plus, (run.ending.usage for run in listed), Usage())
     if options.json:
-        print_json({"sessions": [_described(*each) for each in listed], "usage": usage_fields(total)})
+        print_json({"sessions": [_described(run) for run in listed], "usage": usage_fields(total)})
     elif not listed:
         which = "such" if since or failed else "saved"
         say(f"there are no {which} sessions{' for this folder' * here} in {session.folder()}")
     else:
-        print_text(f"{audit_text.table(listed)}\n{_totals([ending for _, ending in listed], total)}")
+        print_text(f"{audit_text.table(listed)}\n{_totals([run.ending for run in listed], total)}")
         if not limit and next(found, None):
             say("there are older ones: --all lists them")
 
@@ -86,20 +87,22 @@ def show(
     history = session.read_history(info, with_forgotten=everything)
     with session.reporting_damage(info):
         entries = list(audit.timeline(info))
+    run = SavedRun(info, audit.ending(info), _first_agent(info))
     if options.json:
         messages = [conversation.as_json(message) for message in history.messages]
         timeline = [entry | {"time": _utc(entry["time"])} for entry in entries]
-        print_json(_described(info, audit.ending(info)) | {"messages": messages, "timeline": timeline})
+        print_json(_described(run) | {"messages": messages, "timeline": timeline})
         return
     when = audit_text.local_time(info.updated)
-    facts = ", ".join([info.command, shorten(info.model), when, shorten(info.cwd)])
+    command = f"{info.command} --agent {shorten(run.agent)}" if run.agent else info.command
+    facts = ", ".join([command, shorten(info.model), when, shorten(info.cwd)])
     happened = audit_text.timeline(entries)
     if markdown or style == "markdown":
         parts = [f"# Session {info.id}", facts, conversation.as_markdown(history.messages, happened)]
     else:
         parts = [f"session {info.id}: {facts}", conversation.as_text(history.messages, happened)]
     print_text("\n\n".join(filter(None, [*parts, tokens(history.usage)])))
-    if advice := _what_next(info, audit.ending(info), entries):
+    if advice := _what_next(info, run.ending, entries):
         say(advice)
 
 
@@ -153,16 +156,24 @@ def _what_next(info: SessionInfo, ending: Ending, entries: list[JsonObject]) -> 
     return f"{lead}:\n  cd {shlex.quote(info.cwd)} && {resume}"
 
 
-def _with_endings(infos: Iterable[SessionInfo]) -> Iterator[tuple[SessionInfo, Ending]]:
-    for info in infos:
-        try:
-            yield info, audit.ending(info)
-        except (UsageError, OSError) as error:  # it must still be listed, and it did not end well
-            yield info, Ending(None, str(error), Usage())
+def _saved_run(info: SessionInfo) -> SavedRun:
+    try:
+        return SavedRun(info, audit.ending(info), _first_agent(info))
+    except (UsageError, OSError) as error:  # it must still be listed, and it did not end well
+        return SavedRun(info, Ending(None, str(error), Usage()), None)
+
+
+def _first_agent(info: SessionInfo) -> str | None:
+    """From the settings, which follow the header. A listing has no time to read whole files."""
+    with suppress(UsageError):  # for `show` to report
+        match list(islice(session.records(info), 2)):
+            case [_, {"settings": {"agent": str(name)}}]:
+                return name
+    return None
 
 
 def _table(infos: Iterable[SessionInfo]) -> str:
-    return audit_text.table(list(_with_endings(infos)))
+    return audit_text.table([_saved_run(info) for info in infos])
 
 
 def _totals(endings: list[Ending], total: Usage) -> str:
@@ -219,8 +230,10 @@ def _delete(info: SessionInfo) -> bool:
     return False
 
 
-def _described(info: SessionInfo, ending: Ending) -> JsonObject:
+def _described(run: SavedRun) -> JsonObject:
+    info, ending, agent = run
     return info._asdict() | {
+        "agent": agent,
         "created": _utc(info.created),
         "updated": _utc(info.updated),
         "exit_code": ending.exit_code,

@@ -20,6 +20,7 @@ from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.messages import Usage
 from toolrun.runtime.layering import layers_for
 from toolrun.runtime.runtime import Runtime
+from toolrun.toolfile.neighbours import called_neighbours, readable_tools
 from toolrun.tools.toolbox import Toolbox
 from toolrun.ui.progress import Meter
 from toolrun.ui.test_report import TestReport
@@ -105,7 +106,7 @@ def test(
         options,
         strict_replay=bool(options.replay),
         yes=True,
-        tools=[*(options.tools or ()), *(paths or ())],
+        tools=_with_callees([*(options.tools or ()), *(paths or ())]) if paths else options.tools,
         profile=profiles[0] if profiles else None,
     )
     with (
@@ -138,6 +139,13 @@ def test(
     if junit:
         files.replace(junit, report.junit())
     raise typer.Exit(ExitCode.FAULTS if report.failed else ExitCode.OK)
+
+
+def _with_callees(paths: list[str]) -> list[str]:
+    """These paths, and the files beside them whose tools their agents call."""
+    paths = [os.path.expanduser(path) for path in paths]
+    tools = readable_tools(paths) if any(map(os.path.isfile, paths)) else []
+    return [*paths, *(tool.path for tool in called_neighbours(paths, tools))]
 
 
 def _select(toolbox: Toolbox, paths: list[str] | None, keyword: str | None) -> list[Case]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -145,7 +146,6 @@ def resolve(layers: Layers) -> Settings:
         return layer.values[name] if layer else default
 
     native = for_this_origin("native", vendor.native if vendor else ())
-    priced = layers.find("prices")
     return Settings(
         base_url=base_url,
         api=api,
@@ -154,8 +154,7 @@ def resolve(layers: Layers) -> Settings:
         native=frozenset(feature for feature in NATIVE if feature in native),
         tool_calls=for_this_origin("tool_calls", "native"),
         extra_body=for_this_origin("extra_body", {}),
-        # Prices that stand beside a model's name would be wrong for another model.
-        prices=priced.values["prices"] if priced and priced.values.get("model", model) == model else None,
+        prices=_prices(layers, model, base_url),
         system=layers.get("system", ""),
         stream=layers.get("stream", True),
         idle_timeout=layers.get("idle_timeout", 600),
@@ -164,6 +163,18 @@ def resolve(layers: Layers) -> Settings:
         temperature=layers.get("temperature"),
         reasoning_effort=layers.get("reasoning_effort") or None,
     )
+
+
+def _prices(layers: Layers, model: str, base_url: str) -> dict[str, float] | None:
+    """Prices beside a model's name are for that model alone, in whichever profile of this endpoint."""
+    in_effect = [each.values for each in layers.layers if each.values.get("model", model) == model]
+    elsewhere = (
+        profile
+        for profile in layers.config.profiles.values()
+        if profile.get("model") == model
+        and urls.origin((layers.config.defaults | profile).get("base_url", base_url)) == urls.origin(base_url)
+    )
+    return next((values["prices"] for values in chain(in_effect, elsewhere) if "prices" in values), None)
 
 
 def endpoint_of(layers: Layers) -> tuple[str, str]:

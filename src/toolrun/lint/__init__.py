@@ -8,6 +8,7 @@ from toolrun.lint import rule, rules
 from toolrun.lint.ignores import Ignores
 from toolrun.lint.subjects import Project, Target
 from toolrun.toolfile.load import load_files
+from toolrun.toolfile.neighbours import called_neighbours
 from toolrun.yamlfile import YamlFile
 
 __all__ = ["ValidationResult", "rules", "validate"]
@@ -26,7 +27,8 @@ def validate(
     paths: Sequence[str], targets: Iterable[Target] = ("openai",), ignore: Collection[str] = ()
 ) -> ValidationResult:
     loaded = load_files(paths)
-    project = Project(loaded.entries, frozenset(targets))
+    tools = [entry.tool for entry in loaded.entries if not entry.is_group]
+    project = Project(loaded.entries, frozenset(targets), tools + called_neighbours(paths, tools))
     found = list(_check(project, loaded.files))
     ignores = {file.path: Ignores(file) for file in loaded.files}
     kept = [each for each in found if each.rule not in ignore and not ignores[each.path].cover(each)]
@@ -36,9 +38,7 @@ def validate(
         each._replace(source="") if (each.path, each.line) in secret else each
         for each in loaded.faults + kept
     )
-    return ValidationResult(
-        in_order(shown), len(loaded.files), sum(not entry.is_group for entry in loaded.entries)
-    )
+    return ValidationResult(in_order(shown), len(loaded.files), len(tools))
 
 
 def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from toolrun.core.messages import JsonObject
+from toolrun.core.tool import Tool
 from toolrun.lint.bash import Script
 from toolrun.schema import keywords
 from toolrun.schema.check_time import Allowance, TooSlow
@@ -18,8 +19,9 @@ Target = Literal["openai", "anthropic", "gemini"]
 class Project:
     """All the tools of one run of `validate`."""
 
-    def __init__(self, entries: list[Entry], targets: frozenset[Target]) -> None:
+    def __init__(self, entries: list[Entry], targets: frozenset[Target], known_tools: list[Tool]) -> None:
         self.targets = targets
+        self.known_tools = known_tools  # these, and the ones in other files that they call
         allowance = Allowance()
         self.subjects = [Subject(entry, targets, allowance) for entry in entries]
         self.programs = [program for subject in self.subjects for program in subject.programs]

@@ -12,6 +12,7 @@ from toolrun.core.events import Listener
 from toolrun.core.messages import Call, JsonObject, Result, Usage
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
+from toolrun.core.words import dollars
 from toolrun.tools.approval import Approvals
 from toolrun.tools.inbox import Inbox
 from toolrun.tools.toolbox import Toolbox
@@ -125,7 +126,7 @@ class RunContext:
             raise unmeasured
         limits, usage = self.limits, self.usage
         if limits.max_cost is not None and (cost := usage.cost or 0) >= limits.max_cost - 1e-12:
-            message = f"the budget of ${limits.max_cost:g} is spent: the cost is ${cost:.4g}"
+            message = f"the budget of {dollars(limits.max_cost)} is spent: the cost is {dollars(cost)}"
             raise BudgetSpent(message, f"raise {limits.spelt('max_cost')}")
         tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
         if limits.token_budget is not None and tokens >= limits.token_budget:

@@ -1,16 +1,22 @@
 """Saved runs in brief: the table of sessions, and the timeline of one."""
 
 import os
+import shutil
+import sys
 import time
 from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 from toolrun.agent.audit import Ending
 from toolrun.agent.session import SessionInfo
 from toolrun.core.errors import ExitCode
 from toolrun.core.events import ContextShrunk
 from toolrun.core.messages import JsonObject, Usage
+from toolrun.core.words import dollars
 from toolrun.ui import summary
 from toolrun.ui.summary import shorten
+from toolrun.ui.table import aligned, cells
 
 _OUTCOMES: dict[int, str] = {
     ExitCode.OK: "ok",
@@ -22,6 +28,12 @@ _OUTCOMES: dict[int, str] = {
 }
 
 
+class SavedRun(NamedTuple):
+    info: SessionInfo
+    ending: Ending
+    agent: str | None  # the one that it began with
+
+
 def outcome(ending: Ending) -> str:
     if ending.exit_code is None:
         return "running" if ending.is_running else "unfinished"
@@ -29,14 +41,22 @@ def outcome(ending: Ending) -> str:
     return f"{word} ({ending.exit_code})" if ending.exit_code else word
 
 
-def table(sessions: Sequence[tuple[SessionInfo, Ending]]) -> str:
-    rows = [["ID", "LAST USED", "OUTCOME", "COST", "FROM", "MODEL", "FOLDER", "FIRST PROMPT"]]
-    for info, ending in sessions:
-        texts = [shorten(text, 24) for text in (info.command, info.model, os.path.basename(info.cwd) or "/")]
-        facts = [local_time(info.updated), outcome(ending), _cost(ending.usage)]
-        rows.append([info.id, *facts, *texts, shorten(info.title, 50)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def table(runs: Sequence[SavedRun]) -> str:
+    """On a terminal that is too narrow for the whole rows, each prompt gets a line of its own."""
+    rows = [["ID", "LAST USED", "OUTCOME", "COST", "FROM", "AGENT", "MODEL", "FOLDER", "FIRST PROMPT"]]
+    for info, ending, agent in runs:
+        names = info.command, agent or "-", info.model, os.path.basename(info.cwd) or "/"
+        facts = local_time(info.updated), outcome(ending), _cost(ending.usage)
+        rows.append([info.id, *facts, *(shorten(name, 24) for name in names), shorten(info.title, 50)])
+    if not any(run.agent for run in runs):
+        column = rows[0].index("AGENT")
+        rows = [row[:column] + row[column + 1 :] for row in rows]
+    lines, width = aligned(rows), shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and max(map(cells, lines)) > width:
+        header, *starts = aligned([row[:-1] for row in rows])
+        prompts = (f"  {shorten(run.info.title, max(width - 2, 10))}" for run in runs)
+        lines = [header, *chain.from_iterable(zip(starts, prompts, strict=True))]
+    return "\n".join(lines)
 
 
 def timeline(entries: Iterable[JsonObject]) -> str:
@@ -57,7 +77,7 @@ def local_time(moment: float, *, seconds: bool = False) -> str:
 
 def _cost(usage: Usage) -> str:
     if usage.cost is not None:
-        return summary.dollars(usage.cost)
+        return dollars(usage.cost)
     tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
     return f"{tokens:,} tokens" if tokens else "-"
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 from toolrun.core.events import Event, Notice, Retry
 from toolrun.core.messages import Usage
-from toolrun.ui.summary import dollars, retrying, tokens
+from toolrun.core.words import dollars
+from toolrun.ui.summary import retrying, tokens
 from toolrun.ui.terminal import can_redraw
 from toolrun.ui.text import clean
 from toolrun.ui.view import View

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolrun.core.events import CallResult, ContextShrunk, Finished, Retry
 from toolrun.core.messages import Citation, Usage
-from toolrun.core.words import count
+from toolrun.core.words import count, dollars
 from toolrun.ui.text import clean
 
 # How a call ended, where its result does not speak for itself.
@@ -104,7 +104,3 @@ def tokens(usage: Usage) -> str:
     if usage.cost is not None:
         parts.append(f"cost: {dollars(usage.cost)}")
     return "; ".join(parts)
-
-
-def dollars(cost: float) -> str:
-    return f"${cost:.{6 if 0 < cost < 0.001 else 4}f}"

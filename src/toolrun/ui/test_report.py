@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from toolrun.core.messages import JsonObject, Usage
-from toolrun.core.words import count
+from toolrun.core.words import count, dollars
 from toolrun.ui.jsonl import usage_fields
-from toolrun.ui.summary import dollars, shorten, tokens
+from toolrun.ui.summary import shorten, tokens
+from toolrun.ui.table import aligned
 from toolrun.ui.text import visible
 from toolrun.workflows.testing.tester import ModelUnderTest, Verdict
 
@@ -88,16 +89,11 @@ class TestReport:
         return document
 
     def _title(self, verdict: Verdict) -> str:
-        compared = verdict.tested_model and len(self._columns) > 1
-        return (
-            f"[{_heading(verdict.tested_model)}] {verdict.case.name}"
-            if compared and verdict.tested_model
-            else verdict.case.name
-        )
+        if verdict.tested_model and len(self._columns) > 1:
+            return f"[{_heading(verdict.tested_model)}] {verdict.case.name}"
+        return verdict.case.name
 
-    def _table(self) -> Iterator[str]:
-        from rich.cells import cell_len
-
+    def _table(self) -> list[str]:
         names = [shorten(verdict.case.name, 50) for verdict in next(iter(self._columns.values()))]
         columns = [["", *names, "pass rate", *(f"{each} a run" for each in _MEASURES)]]
         for tested_model, verdicts in self._columns.items():
@@ -113,12 +109,7 @@ class TestReport:
                     f"{sum(verdict.seconds for verdict in verdicts) / runs:.2f}",
                 ]
             )
-        widths = [max(map(cell_len, column)) for column in columns]
-        for row in zip(*columns, strict=True):
-            pads = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
-            yield "  ".join(
-                [row[0] + pads[0], *(pad + cell for pad, cell in zip(pads[1:], row[1:], strict=True))]
-            )
+        return aligned(list(zip(*columns, strict=True)), to_the_right=range(1, len(columns)))
 
 
 def _heading(tested_model: ModelUnderTest) -> str:

@@ -17,7 +17,7 @@ from toolrun.yamlfile import Place
 @on_project("unknown-tool")
 def unknown_tool(project: Project) -> Findings:
     """An agent or a script names a tool that is not loaded, or that it cannot call."""
-    tools = _tools(project)
+    tools = project.known_tools
     for subject in (subject for subject in project.subjects if patterns_of(subject.tool) is not None):
         place, patterns = subject.entry.place, list(patterns_of(subject.tool) or ())
         missing = list(unmatched(subject.tool, tools))
@@ -37,7 +37,7 @@ def unknown_parameter(project: Project) -> Findings:
     for subject in project.subjects:
         if not (settings := _agent(subject)):
             continue
-        place, within = subject.entry.place, _within_reach(subject, _tools(project))
+        place, within = subject.entry.place, _within_reach(subject, project.known_tools)
         uses = [(place.at("bind", name), name, within) for name in settings.bind]
         for index, rule in enumerate(settings.rules):
             named = [tool for tool in within if names_any([rule.tools], tool)]
@@ -61,10 +61,6 @@ def bad_output_schema(subject: Subject) -> Findings:
 def _agent(subject: Subject) -> AgentSettings | None:
     settings = subject.tool.handler and subject.tool.handler.settings
     return settings if isinstance(settings, AgentSettings) else None
-
-
-def _tools(project: Project) -> list[Tool]:
-    return [subject.tool for subject in project.subjects if not subject.entry.is_group]
 
 
 def _within_reach(subject: Subject, tools: Sequence[Tool]) -> list[Tool]:

@@ -9,7 +9,7 @@ from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject
 from toolrun.core.names import matches
 from toolrun.core.placeholders import as_text
-from toolrun.core.words import count
+from toolrun.core.words import count, dollars
 from toolrun.schema import patterns
 from toolrun.schema.check_time import TooSlow, limited
 from toolrun.workflows.dry_run import DryRun
@@ -70,7 +70,7 @@ def run_mismatch(expect: JsonObject, outcome: AgentRun) -> tuple[str, str] | Non
         return f'no call to {name}, which has effects and no result under "given"', f"a call to {name}"
     answer = finished.error or as_text(finished.answer)
     unmet = [*_unmet(expect, answer, bool(finished.error)), *_unmet_by_run(expect, outcome)]
-    cost = "" if finished.usage.cost is None else f" and ${finished.usage.cost:.4g}"
+    cost = "" if finished.usage.cost is None else f" and {dollars(finished.usage.cost)}"
     course = f"after {count(finished.turn, 'turn')}{cost}, with calls to {', '.join(called) or 'nothing'}"
     got = f"{'the error ' * bool(finished.error)}{_shown(answer)} {course}"
     return (" and ".join(unmet), got) if unmet else None
@@ -89,7 +89,7 @@ def _unmet_by_run(expect: JsonObject, outcome: AgentRun) -> Iterator[str]:
     if finished.turn > expect.get("max_turns", finished.turn):
         yield f"at most {count(int(expect['max_turns']), 'turn')}"
     if "max_cost" in expect and (finished.usage.cost is None or finished.usage.cost > expect["max_cost"]):
-        yield f"a {'known ' * (finished.usage.cost is None)}cost of at most ${expect['max_cost']:g}"
+        yield f"a {'known ' * (finished.usage.cost is None)}cost of at most {dollars(expect['max_cost'])}"
 
 
 def _as_value(answer: Any) -> Any:
