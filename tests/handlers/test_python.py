@@ -61,7 +61,7 @@ def test_every_fault_reaches_the_model_and_the_next_call_works(toolrun, server):
 
     for source, text in expected.items():
         status, result = outcomes.pop(source)
-        assert (status, text in result, "worker.py" in result) == ("error", True, False), result
+        assert (status, text in result, "serving.py" in result) == ("error", True, False), result
     assert list(outcomes.values()) == [("ok", "fine")]
 
 

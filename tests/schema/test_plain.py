@@ -19,6 +19,7 @@ KEYWORDS = {
     "default": SCALARS,
     "const": SCALARS,
     "maxLength": [0],
+    "format": ["date", "int32", 1],
     "$ref": ["#/properties/a"],
 }
 

@@ -8,6 +8,7 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import closing
+from functools import lru_cache
 
 from toolrun.core.errors import HandlerFailed
 from toolrun.core.limits import MB
@@ -36,6 +37,7 @@ _STRICT = (
 )
 
 
+@lru_cache(maxsize=4096)
 def variable_name(parameter: str) -> str:
     return "ARG_" + re.sub(r"[^A-Za-z0-9]", "_", parameter).upper()
 

@@ -1,6 +1,6 @@
 """Describes a Python file's functions. It runs as a handler, in the interpreter that will run them.
 
-That interpreter may be old and have no toolrun, so this file uses only the standard library.
+That interpreter may be old and have no toolrun, so this file uses only the standard library and the worker.
 """
 
 from __future__ import annotations
@@ -14,13 +14,14 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from toolrun.handlers.python.worker import frameworks
+from toolrun.handlers.python.worker.failures import headline
+from toolrun.handlers.python.worker.loading import look_up
+
 if TYPE_CHECKING:
     from toolrun.importer.inspector_hints import ABSENT, SCALARS, Schemas, Unsupported
 else:  # as any handler imports its neighbour
     from inspector_hints import ABSENT, SCALARS, Schemas, Unsupported
-
-# handlers/python/worker.py, which is running this file. It knows how a handler will be found and called.
-worker: Any = sys.modules["__main__"]
 
 
 def describe(path: str, only: str | None) -> dict[str, Any]:
@@ -43,19 +44,19 @@ def describe(path: str, only: str | None) -> dict[str, Any]:
 
 def named_targets(module: Any, path: str) -> list[str]:
     value = functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), module)
-    if isinstance(value, type) and not worker.is_tool_class(value):
+    if isinstance(value, type) and not frameworks.is_tool_class(value):
         return methods(path, value)
-    return [path] if callable(value) or worker.held_function(value, path) else methods(path, type(value))
+    return [path] if callable(value) or frameworks.held_function(value, path) else methods(path, type(value))
 
 
 def public_targets(module: Any, name: str, value: Any) -> list[str]:
-    function = worker.held_function(value, name) or value
+    function = frameworks.held_function(value, name) or value
     exported = vars(module).get("__all__")
     if not (name in exported if exported else getattr(function, "__module__", None) == module.__name__):
         return []
-    if isinstance(value, type) and not worker.is_tool_class(value):
+    if isinstance(value, type) and not frameworks.is_tool_class(value):
         return methods(name, value) if name == "Tools" else []  # as Open WebUI has them
-    return [name] if isinstance(value, type) or (callable(function) and worker.code_of(function)) else []
+    return [name] if isinstance(value, type) or (callable(function) and frameworks.code_of(function)) else []
 
 
 def methods(path: str, kind: type) -> list[str]:
@@ -64,21 +65,23 @@ def methods(path: str, kind: type) -> list[str]:
     return [
         f"{path}.{name}"
         for name, value in members.items()
-        if worker.is_own_code(worker.held_function(value, name) or value)
+        if frameworks.is_own_code(frameworks.held_function(value, name) or value)
     ]
 
 
 def might_be_tool(module: Any, value: Any) -> bool:
     if isinstance(value, type):
         return value.__module__ == module.__name__ and bool(methods("", value))
-    return not inspect.ismodule(value) and bool(worker.tool_label(value))
+    return not inspect.ismodule(value) and bool(frameworks.tool_label(value))
 
 
 def without_repeats(module: Any, targets: list[str]) -> list[str]:
     """A function or a class is not imported beside the tool that the file makes of it."""
     values = {target: vars(module).get(target) for target in targets}
     made = [
-        (value, worker.held_function(value, target)) for target, value in values.items() if value is not None
+        (value, frameworks.held_function(value, target))
+        for target, value in values.items()
+        if value is not None
     ]
     sources = {id(source) for tool, function in made if function for source in (function, type(tool))}
     return [target for target, value in values.items() if id(value) not in sources]
@@ -98,12 +101,12 @@ def load(path: str) -> Any:
 def describe_target(module: Any, target: str) -> dict[str, Any]:
     name = target.rpartition(".")[2]
     try:
-        found = worker.look_up(module, target)
+        found = look_up(module, target)
     except Exception as error:
-        failure = f"its class cannot be made without arguments: {worker.headline(error)}"
+        failure = f"its class cannot be made without arguments: {headline(error)}"
         return {"name": name, "target": target, "failure": failure}
     try:
-        function = worker.held_function(found, name)
+        function = frameworks.held_function(found, name)
         described = describe_function(function or found, found if function else None)
     except Exception as error:  # pydantic has errors of its own
         described = {"failure": str(error)}
@@ -130,9 +133,9 @@ def describe_function(function: Any, tool: Any) -> dict[str, Any]:
 
 def fields_of(function: Any, declared: dict[str, Any], notes: list[str]) -> Iterator[tuple[str, Any, Any]]:
     """The name, the hint and the default of each parameter that a model is to fill in."""
-    parameters, stand_ins = inspect.signature(function).parameters, worker.stand_ins(function, ())
+    parameters, stand_ins = inspect.signature(function).parameters, frameworks.stand_ins(function, ())
     for name, each in parameters.items():
-        if name == "self" and not worker.takes_self(function):  # smolagents adds one to the signature
+        if name == "self" and not frameworks.takes_self(function):  # smolagents adds one to the signature
             continue
         if each.kind is each.POSITIONAL_ONLY and each.default is ABSENT:
             raise Unsupported(f'"{name}" is positional-only, and a handler gets keyword arguments')
@@ -141,7 +144,7 @@ def fields_of(function: Any, declared: dict[str, Any], notes: list[str]) -> Iter
             yield from ((key, Any, schema.get("default", ABSENT)) for key, schema in extra.items())
         elif each.kind in (each.POSITIONAL_ONLY, each.VAR_POSITIONAL) or name in stand_ins:
             continue
-        elif not worker.is_injected(function, name):
+        elif not frameworks.is_injected(function, name):
             yield (
                 name,
                 Any if each.annotation is ABSENT and name in declared else each.annotation,
@@ -155,7 +158,7 @@ def fields_of(function: Any, declared: dict[str, Any], notes: list[str]) -> Iter
 
 def declared_parameters(tool: Any) -> dict[str, Any]:
     """The schemas that the tool's author gave apart from the function, by parameter."""
-    for holder in (tool, worker.tool_label(tool)):
+    for holder in (tool, frameworks.tool_label(tool)):
         for model in (getattr(holder, name, None) for name in ("args_schema", "fn_schema")):
             with contextlib.suppress(Exception):  # there is none, or it has a type that JSON lacks
                 schema: Any = model if isinstance(model, dict) else model.model_json_schema()  # type: ignore[union-attr]
@@ -170,7 +173,7 @@ def declared_parameters(tool: Any) -> dict[str, Any]:
 
 
 def declared_facts(tool: Any) -> dict[str, Any]:
-    label = worker.tool_label(tool)
+    label = frameworks.tool_label(tool)
     facts = {"name": label.name, "description": str(label.description or "")} if label else {}
     settings = vars(tool) if hasattr(tool, "__dict__") else {}
     return {**facts, "settings": [name for name, value in settings.items() if value]}

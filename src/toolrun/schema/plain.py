@@ -10,6 +10,7 @@ from typing import Any
 
 from toolrun.core.messages import JsonObject
 from toolrun.schema.check_time import TooSlow, limited, tick
+from toolrun.schema.formats import FORMATS
 from toolrun.schema.keywords import KEYWORDS
 from toolrun.schema.walk import type_of, types_of, walk
 
@@ -19,7 +20,7 @@ _BOUNDS = {
     "exclusiveMinimum": operator.gt,
     "exclusiveMaximum": operator.lt,
 }
-_ANNOTATIONS = ("$schema", "description", "title", "examples", "optional", "default")
+_ANNOTATIONS = ("$schema", "description", "title", "examples", "optional", "default", "format")
 _PLAIN = {"type", "enum", "items", "properties", "required", "additionalProperties", *_BOUNDS, *_ANNOTATIONS}
 
 
@@ -30,6 +31,8 @@ def is_plain(schema: JsonObject) -> bool:
 
 def plainly_fits(schema: JsonObject, value: Any) -> bool:
     """Whether the whole check is sure to pass the value, and to leave it as it is."""
+    if not isinstance(value, dict | list):  # which takes no time
+        return _fits(schema, value)
     with suppress(TooSlow), limited((schema, value)):
         return _fits(schema, value)
     return False
@@ -37,7 +40,7 @@ def plainly_fits(schema: JsonObject, value: Any) -> bool:
 
 def _fits(schema: Any, value: Any) -> bool:
     tick()
-    if not (isinstance(schema, dict) and schema.keys() <= _PLAIN and _has_type(schema, value)):
+    if not (_is_simple(schema) and _has_type(schema, value)):
         return False
     if "enum" in schema and not _is_member(value, schema["enum"]):
         return False
@@ -82,4 +85,8 @@ def _object_fits(schema: JsonObject, value: JsonObject) -> bool:
 
 def _adds_nothing(schema: Any) -> bool:
     """Whether it has no default, and no way to one."""
-    return isinstance(schema, dict) and schema.keys() <= _PLAIN and "default" not in schema
+    return _is_simple(schema) and "default" not in schema
+
+
+def _is_simple(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.keys() <= _PLAIN and str(schema.get("format")) not in FORMATS

@@ -16,6 +16,7 @@ from toolrun.yamlfile.keys import LIST, MAPPING, RESULT, mismatch
 
 # Keywords that describe the root's properties by other means than `properties`.
 _COMPOSING = frozenset(("$ref", "allOf", "anyOf", "oneOf"))
+_EXCLUSIVE = {key: why for kind in reversed(BLOCK_KINDS.values()) for key, why in kind.exclusive.items()}
 _HOLD_MAPPINGS = frozenset(
     (
         *("$defs", "definitions", "additionalProperties", "patternProperties", "propertyNames", "default"),
@@ -155,9 +156,9 @@ def _check_choice(chosen: list[str], values: JsonObject, for_namespace: bool) ->
         raise BadSetting(kind.name, kind.lists_members)
     if "preview" in values and not kind.runs_code:
         raise BadSetting("preview", f'a preview is a script or a function, so "{kind.name}" cannot have one')
-    for other in BLOCK_KINDS.values():
-        for key in values.keys() & (other.exclusive.keys() - kind.keys.keys()):
-            raise BadSetting(key, other.exclusive[key])
+    for key in values:
+        if key in _EXCLUSIVE and key not in kind.keys:
+            raise BadSetting(key, _EXCLUSIVE[key])
 
 
 def _inherit(inherited: JsonObject, own: JsonObject) -> JsonObject:

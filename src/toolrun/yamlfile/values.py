@@ -24,7 +24,7 @@ _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
-_NUMBER = re.compile(
+_NUMBER = (
     r"(?P<whole>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
     r"|[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)"
@@ -83,7 +83,7 @@ class Builder:
             return text
         if text in _WORDS:
             return _WORDS[text]
-        if text[0] not in "0123456789+-." or not (number := _NUMBER.fullmatch(text)):
+        if text[0] not in "0123456789+-." or not (number := re.fullmatch(_NUMBER, text)):
             return text
         if number.lastgroup == "real" and math.isfinite(float(text)):
             return float(text)

@@ -1,4 +1,4 @@
-"""Python handlers, run by a pool of worker processes (worker.py)."""
+"""Python handlers, run by a pool of worker processes."""
 
 import json
 import os
@@ -24,8 +24,7 @@ if TYPE_CHECKING:
 
 MAX_IDLE_WORKERS = 64
 _START_PATIENCE = 0.5  # seconds that a call waits for other workers to start before it starts its own
-_WORKER = os.path.join(os.path.dirname(__file__), "worker.py")
-_REAL_WORKER = os.path.realpath(_WORKER)
+_WORKER = os.path.realpath(os.path.join(os.path.dirname(__file__), "worker", "start.py"))
 
 
 class _Setup(NamedTuple):
@@ -122,7 +121,7 @@ class PythonHandler(Handler):
         file = python_target(spec).get("file")
         imports = os.path.dirname(file) if file else spec.folder
         python = _interpreter(spec, env)
-        confined = self.host.confiner.confinement(tool, env, python[0], [_REAL_WORKER, imports])
+        confined = self.host.confiner.confinement(tool, env, python[0], [os.path.dirname(_WORKER), imports])
         return _Setup((*python, _WORKER, imports), tuple(env.items()), spec.cwd, confined)
 
     def _start(self, setup: _Setup, tool: Tool) -> _Worker:

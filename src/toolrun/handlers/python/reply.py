@@ -1,4 +1,4 @@
-"""Reading a Python worker's answer to one call. worker.py describes the messages."""
+"""Reading a Python worker's answer to one call. worker/serving.py describes the messages."""
 
 import json
 import os

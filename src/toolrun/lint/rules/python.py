@@ -11,7 +11,7 @@ from toolrun.core.diagnostics import Diagnostic, quoted
 from toolrun.core.errors import did_you_mean
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
-from toolrun.handlers.python.worker import INJECTED
+from toolrun.handlers.python.worker.frameworks import INJECTED
 from toolrun.lint.python_source import (
     Function,
     Module,

@@ -1,6 +1,5 @@
 """Values in a file that the tool's own schema or grammar refuses."""
 
-import operator
 import re
 from typing import Any
 
@@ -12,27 +11,9 @@ from toolrun.handlers.agent import AgentSettings
 from toolrun.lint.rule import Findings, error, finding_in, on_schema, on_tool, warning
 from toolrun.lint.subjects import Node, Subject
 from toolrun.schema import patterns
-from toolrun.schema.formats import FORMATS
 from toolrun.schema.keywords import TYPES
+from toolrun.schema.plain import plainly_fits
 from toolrun.schema.walk import type_of, types_of
-
-_BOUNDS = {
-    "minimum": operator.ge,
-    "maximum": operator.le,
-    "exclusiveMinimum": operator.gt,
-    "exclusiveMaximum": operator.lt,
-}
-_PLAIN = {
-    "type",
-    "enum",
-    "items",
-    "default",
-    "description",
-    "title",
-    "examples",
-    "optional",
-    *_BOUNDS,
-}
 
 
 def _problem(node: Node, schema: JsonObject, value: Any) -> str | None:
@@ -42,7 +23,7 @@ def _problem(node: Node, schema: JsonObject, value: Any) -> str | None:
         return f"is not of type {' or '.join(types_of(schema))}{advice}"
     if isinstance(value, str) and isinstance(members := schema.get("enum"), list) and value not in members:
         return "is not in the enum" + did_you_mean(value, [each for each in members if isinstance(each, str)])
-    if _plainly_fits(schema, value):
+    if plainly_fits(schema | {"properties": {}} if value == {} else schema, value):  # their defaults aside
         return None
     return next((f"is refused: {problem}" for problem in node.subject.problems(schema, value)), None)
 
@@ -55,23 +36,6 @@ def _has_type(schema: JsonObject, value: Any) -> bool:
 
 def _needs_quotes(schema: JsonObject, value: Any) -> bool:
     return "string" in types_of(schema) and isinstance(value, int | float) and not _has_type(schema, value)
-
-
-def _plainly_fits(schema: Any, value: Any) -> bool:
-    plain = _PLAIN | {"properties", "additionalProperties"} if value == {} else _PLAIN
-    if isinstance(schema, dict) and str(schema.get("format")) not in FORMATS:
-        plain = plain | {"format"}
-    if not isinstance(schema, dict) or not schema.keys() <= plain or not _has_type(schema, value):
-        return False
-    members = schema.get("enum", [value])
-    if not isinstance(members, list) or not any(
-        type(each) is type(value) and each == value for each in members
-    ):
-        return False
-    if isinstance(value, list):
-        return all(_plainly_fits(schema.get("items", {}), item) for item in value)
-    bounds = [(holds, schema[key]) for key, holds in _BOUNDS.items() if key in schema]
-    return all({type(value), type(bound)} <= {int, float} and holds(value, bound) for holds, bound in bounds)
 
 
 @on_schema("bad-default", "default")
