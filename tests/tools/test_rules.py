@@ -4,6 +4,7 @@ import json
 import os
 import random
 import shlex
+import subprocess
 
 import pytest
 from support.server import call
@@ -48,6 +49,15 @@ STEPS = ["..", ".'.'", '".".', ".\\.", "'..'", '.""."']
         ('run(paths=["build/*"])', {"paths": ["build/../src"]}, False),
         ('run(to={"path": "docs/*", "n": 1})', {"to": {"n": 1, "path": "docs/a"}}, True),
         ('run(to={"path": "docs/*"})', {"to": {"path": "docs/a", "force": "yes"}}, False),
+        ("run(command=cat src/*)", {"command": "cat src/.?/secret"}, False),
+        ("run(command=cat src/*)", {"command": "cat src/.env src/*.* src/.*rc src/a.{c,h}"}, True),
+        ("run(command=cc *)", {"command": "cc -I.{.,}/secret"}, False),
+        ("run(command=ls .*)", {"command": "ls .*"}, False),
+        ("run(command=ls .[*])", {"command": "ls .*"}, True),
+        ("run(command=grep *)", {"command": "grep -E '^.*a.*[0-9].*' f"}, True),
+        ("run(command=jq *)", {"command": "jq '.[0]' '.[]' '{a: .b, c: .d}'"}, True),
+        ('run(to={"path": *})', {"to": {"path": "."}}, True),
+        ('run(id=1, "first name" = A*)', {"id": 1, "first name": "Ada"}, True),
         ("run(id=1, filter[state]=open)", {"id": 1, "filter[state]": "open"}, True),
     ],
 )
@@ -75,12 +85,29 @@ def test_no_second_command_or_step_up_matches_a_wildcard():
                 assert not any(rule.allows("run", {"command": value}) for rule in rules), value
 
 
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_nothing_that_a_shell_expands_to_a_step_up_matches_a_wildcard(tmp_path, shell):
+    rng, rule = random.Random(3), parse_rule("run(command=cat src/*)")
+    pieces = [*"....**??x,", "''", "'.'", "\\.", "[.]", "[!a]", "[].]", "[[:punct:]]", '[." "]']
+    pieces += ["{.,x}", "{x,.}", "{,x}", "{?,x}", "{{.,x},x}", '{.," "}']
+    words = {"src/" + "".join(rng.choices(pieces, k=rng.randint(1, 4))) for _ in range(8000)}
+    allowed = sorted(word for word in words if rule.allows("run", {"command": f"cat {word}"}))
+    (tmp_path / "src").mkdir()
+    lines = [f"printf '%s\\n' {word}" for word in ["src/.?", *allowed]]
+    script = "\n".join(["shopt -u globskipdots", *lines]).encode()
+
+    printed = subprocess.run([shell], input=script, cwd=tmp_path, capture_output=True).stdout.splitlines()
+
+    assert (printed[0], printed.count(b"src/.."), len(allowed) > 1000) == (b"src/..", 1, True)
+
+
 def test_the_exact_rule_of_a_call_survives_being_written_and_matches_only_that_call():
     rng = random.Random(2)
-    pieces = [*"*?[]!,=\"'\\ ();.\n\tn", "..", ", a=", "é", "\u202e", "[*]"]
+    pieces = [*"*?[]!,=\"'\\ ();.\n\tn", "..", ", a=", "é", "\u202e", "[*]", ', "', "{"]
     for _ in range(3000):
-        texts = ["".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(2)]
-        arguments = {"a": texts[0], "b": rng.choice([texts[1], [texts[1]], {"k": texts[1]}, 1.5, None])}
+        texts = ["".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(3)]
+        name = rng.choice(["b", texts[2]])
+        arguments = {"a": texts[0], name: rng.choice([texts[1], [texts[1]], {"k": texts[1]}, 1.5, None])}
 
         rule = parse_rule(str(exact_rule("run", arguments)))
 
@@ -107,6 +134,21 @@ def test_a_rule_lets_matching_calls_run_and_holds_the_rest(toolrun, server, post
         ("held", None),
     ]
     assert toolrun.read("posted") == "ok 1"
+
+
+def test_the_rule_in_a_hint_allows_that_call_whatever_its_parameters_are_named(toolrun, server):
+    toolrun.tool("post", "echo x >> posted", {"id": "integer", "first name": "string"}, confirm=True)
+    toolrun.write("tools.d/clerk.yaml", {"type": "agent", "description": "Posts.", "tools": ["post"]})
+    steps = [call("clerk", prompt="go"), call("post", **{"id": 1, "first name": "Ada"}), "Posted", "Done"]
+    server.script(*steps)
+    hint = toolrun("once", "--json", "go", code=5).json["hint"]
+    server.script(*steps)
+
+    toolrun(
+        "once", *shlex.split(hint.partition("allow it with ")[2].partition(", or every")[0]), "go", code=0
+    )
+
+    assert toolrun.read("posted") == "x\n"
 
 
 def test_call_takes_a_rule_too(toolrun, post):

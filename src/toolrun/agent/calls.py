@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from toolrun.agent.context.marks import holds_stub
 from toolrun.agent.context.reading import keep_whole
-from toolrun.agent.context.steps import holds_stub
 from toolrun.agent.history import History
 from toolrun.agent.repeats import Repeats
 from toolrun.core.callees import patterns_of

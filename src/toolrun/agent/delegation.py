@@ -7,7 +7,7 @@ from toolrun.agent.history import History
 from toolrun.agent.options import RunOptions
 from toolrun.agent.runner import Runner
 from toolrun.agent.scheduler import CallScheduler
-from toolrun.agent.task import BEGIN, Task
+from toolrun.agent.task import Task
 from toolrun.core.errors import (
     ApprovalNeeded,
     HandlerFailed,
@@ -62,7 +62,7 @@ class Delegator:
         runner = Runner(model, task.toolbox(toolbox), self._options(task, is_named))
         runner.check_choice()
         finished = runner.run(
-            task.prompt() or BEGIN,
+            task.prompt(unattended=True),
             run,
             lambda event: None if isinstance(event, Finished) else listener(event),
         )
@@ -111,12 +111,15 @@ def _failure_of(finished: Finished, run: RunContext, limits: Limits) -> BaseExce
 
 
 class _ScriptChecker:
+    """For a script's calls, what `CallChecker` is for a model's."""
+
     def __init__(self, executor: Executor, run: RunContext) -> None:
         self._executor, self._run = executor, run
+        self._model: Model | None = run.model
 
     def check(self, call: Call) -> CheckedCall | Result:
-        replay = self._run.model and self._run.model.replay
-        if replay and isinstance(recorded := replay.refusal(self._run.call_id, call.id), Result):
+        replay = self._model.replay if self._model else None
+        if replay and (recorded := replay.refusal(self._run.call_id, call.id)):
             return recorded
         try:
             return self._executor.check(call, self._executor.toolbox.tools.get(call.name))
@@ -127,6 +130,7 @@ class _ScriptChecker:
         return False
 
     def completed(self, call: Call, result: Result) -> Result:
-        if result.status in ("denied", "skipped"):
-            self._run.denials[f"{self._run.call_id}/{call.id}"] = result.text
-        return result._replace(call_id=call.id)
+        result = result._replace(call_id=call.id)
+        if result.status in ("denied", "skipped") and self._model and self._model.recorder:
+            self._model.recorder.note_denial(self._run.call_id, result)
+        return result

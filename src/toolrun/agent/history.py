@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toolrun.agent.context import steps
+from toolrun.agent.context import marks
 from toolrun.agent.context.kept import Kept
-from toolrun.agent.context.steps import Past, Step, TakenOut
+from toolrun.agent.context.marks import Past
 from toolrun.agent.nested_calls import NestedCalls
 from toolrun.agent.records import message_from, plain, result_from, saved_fields
 from toolrun.core.messages import (
@@ -18,6 +18,9 @@ from toolrun.core.messages import (
     Usage,
     interrupted,
 )
+
+if TYPE_CHECKING:
+    from toolrun.agent.context.steps import Step, TakenOut
 
 OUTCOME_UNKNOWN = interrupted(
     "Outcome unknown: the run was interrupted before this call's result was saved. "
@@ -106,7 +109,7 @@ class History:
     def last_prompt(self) -> int | None:
         """The position of the last message that opened a run."""
         positions = reversed(range(len(self.messages)))
-        return next((at for at in positions if steps.is_prompt(self.messages[at])), None)
+        return next((at for at in positions if marks.is_prompt(self.messages[at])), None)
 
     def open_prompt(self) -> int | None:
         """The position of the prompt that has no answer yet."""
@@ -121,7 +124,7 @@ class History:
     def add(self, message: Message, usage: Usage | None = None) -> None:
         self.confirm()
         self.settle(OUTCOME_UNKNOWN)
-        if steps.is_prompt(message):
+        if marks.is_prompt(message):
             self._before_prompts.append((message, _State([*self.messages], self._past, self._always_loaded)))
         self._append(message)
         with self._lock:
@@ -170,8 +173,10 @@ class History:
             }
             self._missing = held
 
-    def propose(self, step: Step) -> None:
+    def propose(self, step: "Step") -> None:
         """Take a step that can still be withdrawn."""
+        from toolrun.agent.context import steps
+
         outcome = steps.apply(step, self.messages, self._past, self.open_prompt())
         self._before_steps.append(_State(self.messages, self._past, self._always_loaded))
         self.proposed.append(step)
@@ -190,7 +195,7 @@ class History:
         """Make the proposed steps final. What they take out is kept first, so that a crash loses nothing."""
         while self.proposed:
             for key, text, files in self._taken_out[0]:
-                if key in (steps.EARLIER_CALLS, steps.EARLIER_PROMPTS) or key not in self.kept:
+                if key in (marks.EARLIER_CALLS, marks.EARLIER_PROMPTS) or key not in self.kept:
                     self.kept.put(key, text)
                 self.kept.put_files(key, files)
             del self._taken_out[0], self._before_steps[0]
@@ -209,7 +214,7 @@ class History:
     def undo(self) -> Message | None:
         """Forget the last prompt and all that followed it. Returns that prompt."""
         position = self.last_prompt()
-        if self._before_prompts and steps.is_in_summary(self.messages, position):
+        if self._before_prompts and marks.is_in_summary(self.messages, position):
             prompt, before = self._before_prompts.pop()
             self._restore(before)
             self._record("undo")
@@ -269,6 +274,8 @@ class History:
                 self._before_prompts.clear()
                 self._restart([message_from(fields) for fields in record["messages"]])
             case "context":
+                from toolrun.agent.context.steps import Step
+
                 self.propose(Step(**{name: record[name] for name in record.keys() & Step._fields}))
                 self.proposed, self._before_steps, self._taken_out = [], [], []  # all that was kept then
             case "window":

@@ -17,8 +17,6 @@ from toolrun.schema.assignments import parse_value
 from toolrun.tools.run import Limits
 from toolrun.tools.toolbox import Refused, Toolbox
 
-BEGIN = Message("user", "Begin.")  # for an agent whose system prompt says it all
-
 
 def agent_settings(tool: Tool) -> AgentSettings | None:
     settings = tool.handler and tool.handler.settings
@@ -48,7 +46,13 @@ class Task:
         except Refused as refusal:
             raise UsageError(f"the arguments do not suit {agent.name}: {refusal}") from None
 
-    def prompt(self, added: Message | None = None) -> Message | None:
+    def prompt(self, added: Message | None = None, *, unattended: bool = False) -> Message | None:
+        """What opens its conversation. None if that is the user's to give, unless it is `unattended`."""
+        if (written := self.written_prompt(added)) or (self.settings.takes_prompt and not unattended):
+            return written
+        return Message("user", "Begin.")  # its system prompt says it all
+
+    def written_prompt(self, added: Message | None = None) -> Message | None:
         """Its own prompt, then any arguments that have no place in its file, then what the user adds."""
         settings, arguments = self.settings, self.arguments
         parts: list[str | Attachment] = [added.text, *added.attachments] if added else []
@@ -60,8 +64,7 @@ class Task:
         listed = (
             rest.values() if settings.takes_prompt else (f"{name}: {text}" for name, text in rest.items())
         )
-        prompt = compose([fill(settings.prompt, arguments), "\n".join(listed), *parts])
-        return prompt or (None if settings.takes_prompt else BEGIN)
+        return compose([fill(settings.prompt, arguments), "\n".join(listed), *parts])
 
     def toolbox(self, outer: Toolbox) -> Toolbox:
         """Raises UsageError for a bind that does not suit a tool."""

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, TypedDict
 
 from toolrun.core.errors import UsageError, did_you_mean
@@ -60,9 +61,39 @@ class Keywords(TypedDict, total=False):
     verbose: bool
 
 
-_LISTS = ("attach", "tools", "only", "approve", "approve_call")
-_COUNTS = ("max_turns", "max_tokens", "token_budget", "context_window")
-_AMOUNTS = ("idle_timeout", "timeout", "max_cost")
+# Whether a value will do, and what it must be.
+_Check = tuple[Callable[[Any], bool], str]
+
+
+def _one_of(*choices: str) -> _Check:
+    return lambda value: value in choices, f"one of {', '.join(choices)}"
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
+
+
+def _is_temperature(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf
+
+
+_TEXT: _Check = lambda value: isinstance(value, str), "a string"
+_FLAG: _Check = lambda value: isinstance(value, bool), "True or False"
+_LIST: _Check = _is_list, "a string or a list of them"
+_COUNT: _Check = lambda value: type(value) is int and value > 0, "a whole number above 0"
+_AMOUNT: _Check = lambda value: type(value) in (int, float) and 0 < value <= 1e8, "a number above 0"
+_MAPPING: _Check = lambda value: isinstance(value, Mapping), "a dictionary"
+_CHECKS: dict[str, _Check] = {
+    **{name: _FLAG if kind is bool else _TEXT for name, kind in Keywords.__annotations__.items()},
+    **dict.fromkeys(("attach", "tools", "only", "approve", "approve_call"), _LIST),
+    **dict.fromkeys(("max_turns", "max_tokens", "token_budget", "context_window"), _COUNT),
+    **dict.fromkeys(("idle_timeout", "timeout", "max_cost"), _AMOUNT),
+    **dict.fromkeys(("arg", "bind"), _MAPPING),
+    "api": _one_of(*PATHS),
+    "tool_calls": _one_of("native", "text"),
+    "temperature": (_is_temperature, "a number of 0 or more"),
+    "output_schema": (lambda value: isinstance(value, str | Mapping), "a path or a dictionary"),
+}
 
 
 def options_from(keywords: Mapping[str, Any]) -> Options:
@@ -82,36 +113,13 @@ def as_list(value: Any) -> list[str]:
 
 
 def _checked(name: str, value: Any) -> Any:
-    if name == "approve" and callable(value):
+    if name == "approve" and callable(value):  # it is no rule, and the frontend has it
         return None
-    value = os.fspath(value) if isinstance(value, os.PathLike) else value
-    if name in _LISTS:
-        try:
-            return as_list(value)
-        except TypeError:
-            raise UsageError(f"{name} must be a string or a list of them, but is {value!r}") from None
-    if name not in (*_COUNTS, *_AMOUNTS):
-        kinds, words = _kinds_of(name)
-        if not isinstance(value, kinds) or (name == "temperature" and not 0 <= value < math.inf):
-            raise UsageError(f"{name} must be {words}, but is {value!r}")
-    if name in _COUNTS and not (type(value) is int and value > 0):
-        raise UsageError(f"{name} must be a whole number above 0, but is {value!r}")
-    if name in _AMOUNTS and not (type(value) in (int, float) and 0 < value <= 1e8):
-        raise UsageError(f"{name} must be a number above 0, but is {value!r}")
-    if name == "api" and value not in PATHS:
-        raise UsageError(f"api must be one of {', '.join(PATHS)}, but is {value!r}")
-    if value == "" and name != "system":
+    fits, wanted = check = _CHECKS[name]
+    with suppress(TypeError):  # from what is no path, or no list of them
+        value = as_list(value) if check is _LIST else os.fspath(value)
+    if not fits(value):
+        raise UsageError(f"{name} must be {wanted}, but is {value!r}")
+    if name != "system" and "" in (value if check is _LIST else [value]):
         raise UsageError(f"{name} was given an empty value")
     return value
-
-
-def _kinds_of(name: str) -> tuple[Any, str]:
-    if Keywords.__annotations__[name] is bool:
-        return bool, "True or False"
-    others = {
-        "temperature": (int | float, "a number of 0 or more"),
-        "arg": (Mapping, "a dictionary"),
-        "bind": (Mapping, "a dictionary"),
-        "output_schema": (str | Mapping, "a path or a dictionary"),
-    }
-    return others.get(name, (str, "a string"))

@@ -19,8 +19,14 @@ from toolrun.core.names import matches
 _LITERAL_ONLY = r"([;&|<>$`()\n\r\v\f\x1c-\x1e\x85\u2028\u2029\0])"
 _DOT, _QUOTING = r"(?:\.|%2[eE])", r"""["'\\]*+"""
 _STEP = rf"(?<!\.){_DOT}{_QUOTING}{_DOT}(?![\w.])"
-_NEXT_PARAMETER = r"\s*,\s*(?=[\w.$@:\[\]-]+\s*=)"
+# A shell's pattern matches `..` only if it starts with a dot: `.*`, `.?` and `.[!a]` do, `.*rc` does not.
+_PATTERN_FOR_STEP = (
+    rf"(?<![\w.*?\]^])\.{_QUOTING}"
+    r"""(?:[*?][*?"'\\]*+(?!\.?\w)|\{|\[(?!\w++\]|\](?![^/\]]*+\])))"""
+)
 _JSON_STRING = r'"(?:[^"\\]|\\.)*+"'
+_PLAIN_PARAMETER = r"[\w.$@:\[\]-]+"
+_NEXT_PARAMETER = rf"\s*,\s*(?=(?:{_PLAIN_PARAMETER}|{_JSON_STRING})\s*=)"
 _QUOTED = rf"""({_JSON_STRING}|'[^']*+')(?:{_NEXT_PARAMETER}|\s*\Z)"""
 _LONGEST_SHOWN = 300  # characters
 
@@ -37,7 +43,7 @@ class Rule(NamedTuple):
         )
 
     def __str__(self) -> str:
-        conditions = ", ".join(f"{parameter}={_written(glob)}" for parameter, glob in self.globs)
+        conditions = ", ".join(f"{_written_name(name)}={_written(glob)}" for name, glob in self.globs)
         return f"{self.tools}({conditions})" if conditions else self.tools
 
 
@@ -61,9 +67,9 @@ def short_values(arguments: JsonObject) -> JsonObject:
 
 def _conditions(rest: str, whole: str) -> Iterator[tuple[str, str]]:
     while rest:
-        parameter, equals, rest = (part.strip() for part in rest.partition("="))
-        if not (equals and parameter):
+        if not (found := re.match(rf"(?:({_JSON_STRING})\s*|([^=]+))=\s*", rest)):
             raise _malformed(whole, "a condition lacks its parameter")
+        parameter, rest = _unquoted(found[1]) if found[1] else found[2].strip(), rest[found.end() :]
         if quoted := re.match(_QUOTED, rest, re.DOTALL):
             glob, rest = _unquoted(quoted[1]), rest[quoted.end() :]
         else:
@@ -82,9 +88,18 @@ def _unquoted(text: str) -> str:
         return text[1:-1]
 
 
+def _written_name(parameter: str) -> str:
+    return parameter if re.fullmatch(_PLAIN_PARAMETER, parameter) else _quoted(parameter)
+
+
 def _written(glob: str) -> str:
-    is_plain = glob.isprintable() and glob == glob.strip() and not re.search(r"""^["']|=|,$|^$""", glob)
-    return glob if is_plain else json.dumps(glob, ensure_ascii=not glob.isprintable())
+    misleading = r"""^["']|=|,$|^$|,\s*"(?:[^"\\]|\\.)*+\\?$"""  # the last would open a quoted name
+    is_plain = glob.isprintable() and glob == glob.strip() and not re.search(misleading, glob)
+    return glob if is_plain else _quoted(glob)
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=not text.isprintable())
 
 
 def _escaped(value: Any) -> str:
@@ -127,10 +142,20 @@ def _with_line_breaks(json_text: str) -> str:
 
 
 def _text_fits(text: str, glob: str) -> bool:
+    if _may_expand_to_step(text):
+        return glob == _escaped(text)
     pieces, wanted = _pieces(text), _pieces(glob)
     return (
         len(pieces) == len(wanted) and pieces[1::2] == wanted[1::2] and all(map(fnmatchcase, pieces, wanted))
     )
+
+
+def _may_expand_to_step(text: str) -> bool:
+    """Whether a shell could make `..` out of a pattern such as `.?`, or of braces as in `{.,x}.`."""
+    if re.search(_PATTERN_FOR_STEP, text):
+        return True
+    first_dot = "{" in text and re.search(rf"\.{_QUOTING}(?=[{{,}}])", text)
+    return bool(first_dot and re.search(rf"[{{,}}]{_QUOTING}[.*?\[{{]", text[first_dot.end() :]))
 
 
 def _pieces(text: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Bytes that may be too many to hold in memory."""
 
 import os
+import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -8,14 +9,16 @@ from toolrun.core.limits import MAX_KEPT_BYTES, MB
 
 
 class Spool:
-    """The first MAX_KEPT_BYTES of some text. With `on_disk`, most of it goes to a file with no name."""
+    """The first MAX_KEPT_BYTES of some text: in a file with no name if `on_disk`, and else compressed."""
 
     def __init__(self, on_disk: bool) -> None:
         self.size = 0
         self.is_whole = True
         self._on_disk = on_disk
+        # The text is these three, in this order.
         self._file: BinaryIO | None = None
-        self._rest = bytearray()  # what follows the file's content
+        self._packed: list[bytes] = []
+        self._rest = bytearray()
 
     def __del__(self) -> None:
         if self._file:
@@ -28,11 +31,15 @@ class Spool:
         self.size += min(len(data), room)
         if self._on_disk and len(self._rest) > MB:
             self._spill()
+        while not self._on_disk and len(self._rest) > MB:
+            self._packed.append(zlib.compress(self._rest[:MB], 1))
+            del self._rest[:MB]
 
     def chunks(self) -> Iterator[bytes]:
         if self._file:
-            for offset in range(0, self.size - len(self._rest), MB):
+            for offset in range(0, self._file.tell(), MB):
                 yield os.pread(self._file.fileno(), MB, offset)
+        yield from map(zlib.decompress, self._packed)
         yield from (bytes(self._rest[start : start + MB]) for start in range(0, len(self._rest), MB))
 
     def _spill(self) -> None:

@@ -44,17 +44,22 @@ class Confiner:
 
     @contextmanager
     def calling(self, tool: Tool, tell: Callable[[str], None]) -> Iterator[None]:
-        """Surrounds a call. It tells of protected paths put back, and what a call that fails was allowed."""
-        if not (allow := allow_of(tool)):
+        """Surrounds a call, and tells of protected paths that were put back."""
+        if not allow_of(tool):
             yield
             return
-        try:
-            with self._sandbox().guarding([tool], lambda note: tell(f"[{note}]")):
-                yield
-        except HandlerFailed as failure:
-            if not isinstance(failure, CannotConfine) and failure.reason != Reason.INTERRUPTED:
-                tell(explained(allow))
-            raise
+        with self._sandbox().guarding([tool], lambda note: tell(f"[{note}]")):
+            yield
+
+    def explanation(self, tool: Tool, error: Exception, output: str) -> list[str]:
+        """What a failed call was allowed, unless it has said what went wrong and that is something else."""
+        if not ((allow := allow_of(tool)) and isinstance(error, HandlerFailed)):
+            return []
+        if isinstance(error, CannotConfine) or error.reason == Reason.INTERRUPTED:
+            return []
+        from toolrun.handlers.sandbox.symptoms import may_be_refusal
+
+        return [explained(allow)] if may_be_refusal(error.cause, output, self._secrets.environ) else []
 
     @contextmanager
     def starting(self, servers: Sequence[Tool]) -> Iterator[None]:

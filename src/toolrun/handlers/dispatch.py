@@ -128,6 +128,7 @@ class Handlers:
         except Exception as error:
             result = job.finish(_blamed_on_tool(error, tool))
             result = result._replace(withheld=missed_variables(job.spec, self._host.secrets, result.text))
+            notes += self._confiner.explanation(tool, error, result.output or "")
         else:
             result = job.finish()
         return _with_notes(result, self._host.secrets.mask("\n".join(notes)))

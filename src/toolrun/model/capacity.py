@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from toolrun.core.limits import MB
 from toolrun.core.messages import Attachment
 
 BYTES_PER_TOKEN = 4.0  # of ordinary text
+FULL = 0.85  # of a window; the rest is for the reply
+MOST_FILE_BYTES = 8 * MB  # servers limit a request's bytes too
 _TOKENS_PER_IMAGE = 1600  # servers scale images down to about this
 _PDF_BYTES_PER_TOKEN = 50
 _SMALLEST_SAMPLE = 4000  # bytes; in less, a chat template's own tokens would skew the ratio
@@ -35,6 +38,8 @@ class Capacity:
         self.learnt: int | None = None
         self.largest_accepted = 0
         self.bytes_per_token = BYTES_PER_TOKEN
+        self.counts_cached: bool | None = None  # whether its input tokens include the cached ones
+        self._doubted = 0  # the latest request that was refused for no clear reason
 
     def tokens(self, size: Size) -> int:
         return round(size.text / self.bytes_per_token) + size.file_tokens
@@ -47,3 +52,15 @@ class Capacity:
     def accepted(self, size: Size, counted: int | None) -> None:
         self.calibrate(size, counted)
         self.largest_accepted = max(self.largest_accepted, self.tokens(size))
+
+    def window_under(self, refused: int, named: int | None = None) -> int:
+        """The best guess at the window, after a request of so many tokens. The refusal may have named one."""
+        accepted = self.largest_accepted
+        if named and accepted * FULL <= named <= refused:
+            return named
+        return (refused + accepted) // 2 if accepted < refused else refused * 3 // 4
+
+    def is_refused_again(self, tokens: int) -> bool:
+        """Note a refusal that size may not explain. Whether one came before, and nothing has disproved it."""
+        earlier, self._doubted = self._doubted, tokens
+        return earlier > self.largest_accepted

@@ -19,6 +19,7 @@ from toolrun.model.wire import load_wire
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
+    from toolrun.model.recording.recorder import Recorder
     from toolrun.model.recording.replay import Replay
 
 
@@ -26,9 +27,15 @@ class Model:
     """One model at one endpoint, with what has been learnt of it. Conversations on many threads share it."""
 
     def __init__(
-        self, settings: Settings, transport: Transport, key_hint: str = "", replay: "Replay | None" = None
+        self,
+        settings: Settings,
+        transport: Transport,
+        key_hint: str = "",
+        replay: "Replay | None" = None,
+        recorder: "Recorder | None" = None,
     ) -> None:
         self.replay = replay  # what the transport answers from, if that is a recording
+        self.recorder = recorder  # what it writes to, if anything
         self.settings, self.transport, self.key_hint = settings, transport, key_hint
         self.wire = load_wire(settings.api)
         self.features = features_of(settings)
@@ -59,7 +66,9 @@ class Model:
             settings = settings._replace(prices=None)
         with self._lock:
             if (key := tuple(sorted(changes.items()))) not in self._variants:
-                self._variants[key] = Model(settings, self.transport, self.key_hint, self.replay)
+                self._variants[key] = Model(
+                    settings, self.transport, self.key_hint, self.replay, self.recorder
+                )
             return self._variants[key]
 
     def priced(self, usage: Usage) -> Usage:

@@ -85,7 +85,12 @@ class Connector:
             raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
         http = self.http(settings, credentials)
         transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
-        return Model(settings, self._logged(transport, settings, http.headers), credentials.hint)
+        return Model(
+            settings,
+            self._logged(transport, settings, http.headers),
+            credentials.hint,
+            recorder=self._recorder,
+        )
 
     def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
         if model := layers.get("local"):

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from toolrun.agent.runner import Runner
 from toolrun.agent.session import Session, SessionInfo, find, latest
-from toolrun.agent.task import BEGIN, Task
+from toolrun.agent.task import Task
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import Message
 from toolrun.core.spelling import option
@@ -63,7 +63,7 @@ class Conversation:
 
     def has_opening(self) -> bool:
         """Whether an agent's own prompt is ready to be sent."""
-        return bool(self.task and self._is_opening() and self.task.prompt() not in (None, BEGIN))
+        return bool(self.task and self._is_opening() and self.task.written_prompt())
 
     def opening(self, prompt: Message | None) -> Message | None:
         """What to send for the user's prompt: at the start, an agent's own goes before it."""

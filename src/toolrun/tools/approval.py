@@ -97,6 +97,8 @@ class Approvals:
         if question.name in self.unconfined:
             return Answer("yes")
         with self._asking:
+            if question.name in self.unconfined:  # by the answer that it has waited for
+                return Answer("yes")
             answer = self._ask(question) if self._ask else None
             if answer and answer.verdict == "always":
                 self.unconfined.add(question.name)

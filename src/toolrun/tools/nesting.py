@@ -77,7 +77,7 @@ class CallerOfHandler:
         if outer.depth >= MAX_AGENT_DEPTH:
             raise HandlerFailed(f"agents may be nested only {MAX_AGENT_DEPTH} deep", verb="was not run")
         with outer.child() as run, origin.cancel.calling(run.cancel.cancel):
-            run.call_id, run.depth = _path(outer, origin.call.id), outer.depth + 1
+            run.call_id, run.depth = nested_id(outer.call_id, origin.call.id), outer.depth + 1
             run.approvals = outer.approvals.nested(origin.relay)
             try:
                 yield outer.delegate(), run
@@ -88,9 +88,9 @@ class CallerOfHandler:
 
     def _emit(self, event: Event) -> None:
         own = self._origin.call.id
-        parent = f"{own}/{event.parent}" if event.parent else own
+        parent = nested_id(own, event.parent) if event.parent else own
         if isinstance(event, CallEvent):
-            self._origin.listener(replace(event, parent=parent, id=f"{own}/{event.id}"))
+            self._origin.listener(replace(event, parent=parent, id=nested_id(own, event.id)))
         else:
             self._origin.listener(replace(event, parent=parent))
 
@@ -100,7 +100,7 @@ def note_start(run: RunContext, call: Call, *, has_effects: bool) -> None:
     if run.call_id and run.journal:
         fields = {"name": call.name, "arguments": call.arguments, "has_effects": has_effects}
         run.journal.note_nested(
-            {"type": "nested_call", "id": _path(run, call.id), "parent": run.call_id, **fields}
+            {"type": "nested_call", "id": nested_id(run.call_id, call.id), "parent": run.call_id, **fields}
         )
 
 
@@ -109,7 +109,7 @@ def note_end(run: RunContext, result: Result) -> None:
         run.journal.note_nested(
             {
                 "type": "nested_result",
-                "call_id": _path(run, result.call_id),
+                "call_id": nested_id(run.call_id, result.call_id),
                 "status": result.status,
                 "text": result.text[:_RECORDED_OF_RESULT],
                 "seconds": round(result.seconds, 3),
@@ -124,5 +124,6 @@ def note_refusal(run: RunContext, call: Call, result: Result) -> None:
     note_end(run, result)
 
 
-def _path(run: RunContext, call_id: str) -> str:
-    return f"{run.call_id}/{call_id}" if run.call_id else call_id
+def nested_id(parent: str, call_id: str) -> str:
+    """The id of a call inside the call `parent`, if there is one."""
+    return f"{parent}/{call_id}" if parent else call_id

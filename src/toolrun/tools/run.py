@@ -87,8 +87,6 @@ class RunContext:
         self.stand_in: StandIn | None = parent.stand_in if parent else None
         self.approvals = approvals or Approvals()
         self.inbox: Inbox = parent.inbox if parent else Inbox()
-        # Scripts' calls that the user refused since the last request: their results by id, for a recording.
-        self.denials: dict[str, str] = parent.denials if parent else {}
         self.cancel = Cancel()
         self.usage = Usage()  # with that of its children
         self.finishes = False  # it goes on when the runs around it have spent their budgets

@@ -2,6 +2,7 @@
 
 import resource
 import stat
+import tracemalloc
 
 import pytest
 from support.server import call
@@ -79,3 +80,17 @@ def test_a_full_disk_gives_one_warning_and_loses_nothing(toolrun, server):
 
     assert run.stderr.count("cannot be saved") == 1
     assert [text[:7] for text in server.last.results[-2:]] == ["800000\n", "page 00"]
+
+
+def test_a_flood_costs_little_memory_with_no_session(open_agent, toolrun, server):
+    toolrun.tool("flood", "yes 'one more line of a log' | head -c 60000000")
+    server.script(call("flood"), "Done")
+    agent = open_agent()
+    tracemalloc.start()
+    try:
+        agent.run("go")
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+
+    assert ("has all of it" in server.last.results[0], held < 20_000_000) == (True, True)

@@ -74,11 +74,12 @@ def test_a_refusal_teaches_the_window_whatever_its_words(toolrun, server, refusa
     server.script(then=(worker := Worker(60, 8000, refusal)))
 
     assert toolrun("once", *LONG, PROMPT, code=0).stdout == "Done\n"
-    assert worker.refused == 1
+    refused = 4 if refusal == "Nein." else 1  # that must come at two requests, each sent twice
+    assert worker.refused == refused
 
     worker.turns += 20
     toolrun("once", "-c", *LONG, "More.", code=0)
-    assert worker.refused == 1
+    assert worker.refused == refused
 
 
 def test_one_result_that_is_larger_than_the_window_is_cut_to_fit(toolrun, server, api):
@@ -91,15 +92,17 @@ def test_one_result_that_is_larger_than_the_window_is_cut_to_fit(toolrun, server
     assert all(part in server.last.results[-1] for part in ("line 0000", "[Cut to fit", "line 2141"))
 
 
-def test_a_refusal_that_was_not_about_size_costs_one_try_and_changes_nothing(toolrun, server):
+def test_a_refusal_that_was_not_about_size_costs_two_tries_and_changes_nothing(toolrun, server):
     add_fetch(toolrun, 9000)
-    server.script(call("fetch", n=1), call("fetch", n=2), error(400, "first"), error(400, "second"), "Done")
+    server.script(
+        call("fetch", n=1), call("fetch", n=2), *[error(400, "first")] * 2, error(400, "second"), "Done"
+    )
 
     run = toolrun("once", "--events", PROMPT, code=3)
     toolrun("once", "-c", code=0)
 
     assert ("first" in run.events[-1]["error"], steps(run)) == (True, [])
-    assert len(server.requests[3].body) < len(server.requests[2].body)
+    assert len(server.requests[4].body) < len(server.requests[3].body) == len(server.requests[2].body)
     assert server.last.body == server.requests[2].body
 
 
@@ -128,7 +131,27 @@ def test_a_server_that_silently_drops_the_start_is_noticed_and_its_reply_discard
     run = toolrun("once", *LONG, PROMPT, code=0)
 
     assert run.stdout == "Done\n"
-    assert sum(tokens_in(request) > 4096 for request in server.requests) == 1
+    too_large = [request.body for request in server.requests if tokens_in(request) > 4096]
+    assert too_large == too_large[:1] * (1 if size < 1000 else 2)  # one result could have had that count
+
+
+@pytest.mark.parametrize("says_cached", [False, True])
+@pytest.mark.parametrize("size", [2500, 4000, 20_000])
+def test_a_server_that_counts_only_what_its_cache_lacks_gets_no_step(toolrun, server, size, says_cached):
+    add_fetch(toolrun, size, read_only=True)
+
+    def caching(request):
+        cached = len(os.path.commonprefix([each.body for each in server.requests[-2:]])) // 4  # noqa: RUF071
+        cached *= len(server.requests) > 1
+        usage = Tokens(max(tokens_in(request) - cached, 1), cached=cached * says_cached)
+        made = [call("fetch", n=len(request.calls))] * (len(request.calls) < 8)
+        return Reply("" if made else "Done", made, usage=usage)
+
+    server.script(then=caching)
+    run = toolrun("chat", "-s", "word " * 400, stdin=f"{PROMPT}\n{'More. ' * 500}\n", code=0)
+
+    assert (run.stdout, "context:" in run.stderr, "was cut" in run.stderr) == ("Done\nDone\n", False, False)
+    assert len(server.requests) <= 10 + (not says_cached)
 
 
 def test_counts_that_never_change_or_text_that_packs_well_are_no_sign_of_that(toolrun, server):
@@ -298,14 +321,35 @@ def test_each_row_of_a_batch_has_its_own_context(toolrun, server):
     assert max(map(tokens_in, server.requests)) <= 6000
 
 
-def test_a_passing_refusal_far_below_the_published_window_shrinks_nothing(toolrun, server):
+@pytest.mark.parametrize("model", ["gpt-4o", "unknown"])
+def test_a_passing_refusal_far_below_the_expected_window_shrinks_nothing(toolrun, server, model):
     add_fetch(toolrun, 4000)
     worker = Worker(12)
     server.script(*[worker] * 5, error(400, "Provider returned error"), then=worker)
 
-    run = toolrun("once", "-m", "gpt-4o", "--events", PROMPT, code=0)
+    run = toolrun("once", "-m", model, "--events", PROMPT, code=0)
 
     assert (steps(run), server.requests[5].body) == ([], server.requests[6].body)
+
+
+def test_refusals_that_larger_requests_disprove_teach_no_window(toolrun, server):
+    add_fetch(toolrun, 4000, read_only=True)
+    worker, outage = Worker(40), [error(400, "Provider returned error")] * 2
+    server.script(*[worker] * 5, *outage, *[worker] * 10, *outage, then=worker)
+
+    assert steps(toolrun("once", "--events", *LONG, PROMPT, code=0)) == ["cleared"] * 2
+    worker.turns += 10
+    assert steps(toolrun("once", "-c", "--events", "More.", code=0)) == []
+
+
+def test_a_run_that_needs_no_step_loads_none(toolrun, server):
+    add_fetch(toolrun, 60_000)
+    server.script(then=Worker(2))
+
+    run = toolrun("once", PROMPT, env={"PYTHONPROFILEIMPORTTIME": "1"}, code=0)
+
+    loaded = [name for name in ("keeper", "steps", "shrinker", "summary") if f"context.{name}" in run.stderr]
+    assert loaded == ["keeper"]
 
 
 def test_a_window_that_the_user_sets_replaces_the_one_that_a_session_learnt(toolrun, server):

@@ -17,6 +17,14 @@ def test_a_failure_says_what_was_allowed(commands):
     assert "~/notes. It has no network." in failed["result"]
 
 
+def test_a_failure_that_names_another_cause_does_not(commands):
+    unrelated = ["cat absent", "echo '1 failed, 2 passed'; exit 1"]
+
+    calls = commands(*unrelated, "touch here 2>/dev/null", "echo starting; mkdir here", allow={})
+
+    assert ["It ran in a sandbox" in each["result"] for each in calls] == [False, False, True, True]
+
+
 def test_an_unset_variable_in_a_path_is_a_usage_error(toolrun):
     toolrun.tool("build", "true", allow={"write": "${OUT}/build"})
 

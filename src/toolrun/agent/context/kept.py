@@ -42,17 +42,14 @@ class Kept:
         return key in self._in_memory or os.path.exists(self._path(key))
 
     def put(self, key: str, content: str | Spool) -> None:
-        if isinstance(text := content, str):
-            content = Spool(on_disk=False)
-            content.write(text.encode(errors="replace"))
-        assert isinstance(content, Spool)
         if self._storage and self._storage.saving and (path := self._path(key)):
             try:
                 os.makedirs(os.path.dirname(path), mode=0o700, exist_ok=True)
-                return files.replace(path, content.chunks(), 0o600)
+                data = content.encode(errors="replace") if isinstance(content, str) else content.chunks()
+                return files.replace(path, data, 0o600)
             except OSError as error:
                 self._storage.give_up(error)
-        return self._remember(key, content)
+        return self._remember(key, _spooled(content) if isinstance(content, str) else content)
 
     def put_files(self, key: str, attachments: Sequence[Attachment]) -> None:
         if attachments:
@@ -75,6 +72,12 @@ class Kept:
     def _path(self, key: str) -> str:
         folder = self._storage and self._storage.kept_folder
         return os.path.join(folder, sha256(key.encode(errors="replace")).hexdigest()[:24]) if folder else ""
+
+
+def _spooled(text: str) -> Spool:
+    spool = Spool(on_disk=False)
+    spool.write(text.encode(errors="replace"))
+    return spool
 
 
 def _read(path: str) -> Iterator[bytes]:

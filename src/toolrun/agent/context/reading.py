@@ -1,6 +1,6 @@
 """Leaving a pointer to a result that was cut, and following one."""
 
-from toolrun.agent.context.steps import pointer
+from toolrun.agent.context.marks import pointer
 from toolrun.agent.history import History
 from toolrun.core.limits import MAX_KEPT_BYTES, MB
 from toolrun.core.messages import JsonObject, Reason, Result

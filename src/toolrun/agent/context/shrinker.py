@@ -7,18 +7,18 @@ are rare and large: one is taken only near the limit, and it frees most of the w
 from collections.abc import Generator, Iterator, Sequence
 from itertools import accumulate, pairwise
 
-from toolrun.agent.context.steps import Step, before_steering, is_prompt, open_positions
+from toolrun.agent.context.marks import is_prompt
+from toolrun.agent.context.steps import Step, before_steering, open_positions
 from toolrun.agent.context.summary import Summariser
 from toolrun.agent.history import History
+from toolrun.core.errors import BudgetSpent, EndpointError, Incomplete, ToolrunError
 from toolrun.core.events import Event
 from toolrun.core.json_text import encoded_length
-from toolrun.core.limits import MB
 from toolrun.core.messages import RAN, Message
-from toolrun.model.capacity import Capacity, Size
+from toolrun.model.capacity import FULL, MOST_FILE_BYTES, Capacity, Size
 from toolrun.model.client import ModelClient
 
 # Shares of the window.
-FULL = 0.85  # the rest is for the reply
 _STILL_TOO_FULL = 0.6  # after clearing
 _WORTH_A_STEP = 0.15
 _RECENT = 0.15  # results that a clearing leaves
@@ -26,7 +26,6 @@ _AFTER_CUT = 0.7
 _SUMMARY_NOTE = 0.35  # of which the summary has a third, and earlier prompts and calls the rest
 _SUMMARY_REQUEST = 0.7
 
-MOST_FILE_BYTES = 8 * MB  # servers limit a request's bytes too
 _SMALLEST_NOTE = 400  # characters
 _LISTED_ARGUMENTS = 200
 
@@ -37,8 +36,22 @@ class Shrinker:
     def __init__(self, client: ModelClient, capacity: Capacity, history: History, writer: Summariser) -> None:
         self._client, self._capacity, self._history, self._writer = client, capacity, history, writer
 
-    def tokens(self) -> int:
-        return self._capacity.tokens(self._client.measure())
+    def shrink(
+        self, window: int, turn: int, thread: str, *, may_summarise: bool = True
+    ) -> Generator[Event, None, ToolrunError | None]:
+        """Propose all the steps that are called for. Returns what kept a summary from being made."""
+        whole, failure = self._history.messages, None
+        self.clear(window)
+        if (may_summarise or self._tokens() > window) and self._needs_summary(window):
+            try:
+                yield from self.summarise(whole, window, turn, f"{thread}#summary")
+            except BudgetSpent:
+                raise
+            except (EndpointError, Incomplete) as error:
+                failure = type(error)(f"the conversation needs a summary, which failed: {error}", error.hint)
+        if not failure or self._tokens() > window:
+            self._cut(window)
+        return failure
 
     def clear(self, window: int) -> None:
         """Turn old results, files and long arguments into stubs, if that gains enough."""
@@ -51,10 +64,10 @@ class Shrinker:
         if gain <= 0 or (gain < _WORTH_A_STEP * window and not is_urgent):
             self._history.withdraw(1)
 
-    def needs_summary(self, window: int) -> bool:
+    def _needs_summary(self, window: int) -> bool:
         head, rest = self._split(window)
         fresh = sum(self._weight(each) for at, each in enumerate(head) if at or not each.automatic)
-        is_worth_it = self.tokens() > _STILL_TOO_FULL * window and fresh > _WORTH_A_STEP * window
+        is_worth_it = self._tokens() > _STILL_TOO_FULL * window and fresh > _WORTH_A_STEP * window
         is_needed = fresh and rest + sum(map(self._weight, head)) > FULL * window
         return bool(is_worth_it or is_needed) and self._note_room(window, rest) >= _SMALLEST_NOTE
 
@@ -71,19 +84,19 @@ class Shrinker:
         left = room - encoded_length(summary)
         self._propose(Step("summarised", keep, max(left, 0), summary, effects), window)
 
-    def cut(self, window: int) -> None:
+    def _cut(self, window: int) -> None:
         """Shorten the latest turn, if it is that which does not fit."""
         messages = self._history.messages
         last = messages[at := before_steering(messages)]
-        if self.tokens() <= FULL * window or not last.results:
+        if self._tokens() <= FULL * window or not last.results:
             return
-        if self.tokens() - self._weight(last) > FULL * window:  # perhaps by its calls' arguments
+        if self._tokens() - self._weight(last) > FULL * window:  # perhaps by its calls' arguments
             step = self._propose(Step("cleared", len(messages) - at), window)
             if step.before - step.after < _WORTH_A_STEP * window:
                 self._history.withdraw(1)
             elif step.after <= FULL * window:
                 return
-        rest = self.tokens() - self._weight(last)
+        rest = self._tokens() - self._weight(last)
         room = self._characters(max(_AFTER_CUT * window - rest, (FULL * window - rest) / 2, 0))
         for tried in (room, room // 2, room // 6, 0):  # a character can take six bytes
             step = self._propose(Step("cut", room=tried), window)
@@ -92,9 +105,9 @@ class Shrinker:
             self._history.withdraw(1)
 
     def _propose(self, step: Step, window: int) -> Step:
-        step = step._replace(reader=self._client.adapter.reader.name, before=self.tokens(), window=window)
+        step = step._replace(reader=self._client.adapter.reader.name, before=self._tokens(), window=window)
         self._history.propose(step)
-        self._history.proposed[-1] = step = step._replace(after=self.tokens())
+        self._history.proposed[-1] = step = step._replace(after=self._tokens())
         return step
 
     def _split(self, window: int) -> tuple[list[Message], int]:
@@ -104,7 +117,7 @@ class Shrinker:
         protected, last = open_positions(older, prompt_at), messages[before_steering(messages)]
         head = [each for at, each in enumerate(older) if at not in protected]
         cuttable = self._weight(last) if last.results else 0
-        return head, max(self.tokens() - sum(map(self._weight, head)) - cuttable, 0)
+        return head, max(self._tokens() - sum(map(self._weight, head)) - cuttable, 0)
 
     def _tail_length(self, window: int) -> int:
         """How many messages outlast a summary: the latest turn, unless that is an old and long one."""
@@ -125,6 +138,9 @@ class Shrinker:
                 if result.status in RAN and not is_harmless:
                     arguments = call.arguments[:_LISTED_ARGUMENTS]
                     yield f"- {call.name} {arguments}: {result.status} (id {call.id})"
+
+    def _tokens(self) -> int:
+        return self._capacity.tokens(self._client.measure())
 
     def _characters(self, tokens: float) -> int:
         return int(tokens * self._capacity.bytes_per_token)

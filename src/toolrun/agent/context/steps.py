@@ -4,20 +4,15 @@ A session holds the steps and not their outcome, so a step must always leave the
 """
 
 import json
-import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
+from toolrun.agent.context.marks import EARLIER_CALLS, EARLIER_PROMPTS, GO_ON, Past, is_prompt, pointer
 from toolrun.core.json_text import encoded_length, parsed_arguments
 from toolrun.core.messages import Attachment, Call, Message, Result
 
-EARLIER_CALLS, EARLIER_PROMPTS = "earlier-calls", "earlier-prompts"
 _WORTH_CLEARING, _WORTH_CUTTING = 400, 120  # characters
 _KEPT_OF_FAILURE = 160  # a forgotten failure would be tried again
-_ARGUMENT_STUB = r'\[Cleared: \w+\(id=\\?"([^"\\]+):arguments'
-_GO_ON = (
-    "(You have begun on this, as the summary says. Go on from there, and repeat no call that had effects.)"
-)
 
 
 class Step(NamedTuple):
@@ -30,13 +25,6 @@ class Step(NamedTuple):
     before: int = 0  # tokens, as are the rest
     after: int = 0
     window: int = 0
-
-
-class Past(NamedTuple):
-    """What summaries have replaced, and is handed on from one to the next."""
-
-    prompts: tuple[str, ...] = ()
-    effects: tuple[str, ...] = ()
 
 
 class TakenOut(NamedTuple):
@@ -67,17 +55,8 @@ def apply(step: Step, messages: Sequence[Message], past: Past, prompt_at: int | 
     past = Past((*past.prompts, *prompts), (*past.effects, *step.effects))
     taken += (TakenOut(each.call_id, each.text, each.attachments) for said in head for each in said.results)
     note = Message("user", "\n\n".join(_note(step, past, taken)), automatic=True)
-    begun = [*(head[at] for at in protected), Message("user", _GO_ON, automatic=True)] if protected else []
+    begun = [*(head[at] for at in protected), Message("user", GO_ON, automatic=True)] if protected else []
     return Rewritten([note, *begun, *tail], past, taken)
-
-
-def is_prompt(message: Message) -> bool:
-    return message.role == "user" and not message.automatic and not message.steering
-
-
-def is_in_summary(messages: Sequence[Message], prompt_at: int | None) -> bool:
-    """Whether a summary has taken in the last prompt, or some of the work on it."""
-    return prompt_at is None or any(each.automatic and each.text == _GO_ON for each in messages[prompt_at:])
 
 
 def open_positions(messages: Sequence[Message], prompt_at: int | None) -> list[int]:
@@ -89,17 +68,6 @@ def open_positions(messages: Sequence[Message], prompt_at: int | None) -> list[i
 def before_steering(messages: Sequence[Message]) -> int:
     """The position of the last message, not counting those that steer."""
     return next((at for at in reversed(range(len(messages))) if not messages[at].steering), 0)
-
-
-def pointer(reader: str, key: str) -> str:
-    return f"{reader}(id={json.dumps(key, ensure_ascii=False)})"
-
-
-def holds_stub(arguments: str, call_ids: Container[str]) -> bool:
-    """Whether a model has copied a cleared argument, which would write the stub in place of the value."""
-    return "[Cleared: " in arguments and any(
-        each in call_ids for each in re.findall(_ARGUMENT_STUB, arguments)
-    )
 
 
 def _cleared(message: Message, step: Step, taken: list[TakenOut]) -> Message:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from toolrun.agent.context.steps import is_prompt
+from toolrun.agent.context.marks import is_prompt
 from toolrun.cli.chat.runs import Chat
 from toolrun.cli.chat.syntax import slash_command
 from toolrun.cli.output import say

@@ -106,8 +106,7 @@ class _Script:
             self._job.result.write("(The script printed nothing.)")
 
     def _define_functions(self) -> None:
-        functions = {flattened(name): _host_function(own) for name, own in self._names.items()}
-        inputs = {f"_{number}": function for number, function in enumerate(functions.values())}
+        inputs = {f"_{number}": _host_function(own) for number, own in enumerate(self._names.values())}
         spaces = {name.partition(".")[0] for name in self._names if "." in name}
         lines = [f"{space} = _Namespace()" for space in spaces]
         lines += [

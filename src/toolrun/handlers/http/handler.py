@@ -69,9 +69,8 @@ class _Transfer:
             with job.cancel.calling(self._woken.set):
                 start_thread(lambda: self._take(parts))
                 while not self._woken.is_set() and (left := job.deadline - time.monotonic()) > 0:
-                    self._woken.wait(
-                        min(left, 0.1)
-                    )  # in steps: the system may give a signal to another thread
+                    # In steps: the system may give a signal to another thread.
+                    self._woken.wait(min(left, 0.1))
             if not self._is_done:
                 raise job.stopped()
         finally:

@@ -104,9 +104,8 @@ def _in_each(folder: str) -> Iterator[str]:
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False) and entry.path.count("/") < _DEEPEST:
                 is_repository = any(os.path.isfile(f"{entry.path}/{name}") for name in _RUN_CODE)
-                yield from (_in_repository if is_repository else _in_each)(
-                    entry.path
-                )  # a name may have slashes
+                # A submodule's name may have slashes.
+                yield from _in_repository(entry.path) if is_repository else _in_each(entry.path)
 
 
 def _text(path: str) -> str:

@@ -10,17 +10,10 @@ from toolrun.process.sandbox.rights import inside_any, outermost
 # What is granted beside a `bin`. Not the whole folder: ~/.cargo also has credentials.
 _PARTS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 # A version manager's parts, and an installation's data. In ~ and ~/.local, these names are the user's own.
-_MORE_PARTS: tuple[str, ...] = (
-    "bin",
-    "share",
-    "shims",
-    "versions",
-    "version",
-    "plugins",
-    "pyenv.d",
-    "installs",
+_MORE_PARTS = (
+    *("bin", "share", "shims", "versions", "version", "plugins", "pyenv.d", "installs"),
+    *("ssl/cacert.pem", "ssl/openssl.cnf"),
 )
-_MORE_PARTS += ("ssl/cacert.pem", "ssl/openssl.cnf")
 _SYSTEM = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")  # thousands of links, and none into a home
 
 

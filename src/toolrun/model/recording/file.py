@@ -1,7 +1,7 @@
 """The recording's file. Each exchange holds only what has changed since the one before in its thread."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, takewhile
 from operator import eq
 from typing import NamedTuple
@@ -23,6 +23,7 @@ class Exchange(NamedTuple):
     status: int
     chunks: list[tuple[float, str]]  # each with the seconds since the request
     course: Course
+    denials: Sequence[tuple[str, str]] = ()  # the id and result of each script's call that the user refused
 
 
 def header(path: str) -> JsonObject:
@@ -39,6 +40,7 @@ def header(path: str) -> JsonObject:
 def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
     setup, prompts, results = exchange.request
     kept = sum(takewhile(bool, map(eq, prompts, previous.prompts)))
+    optional = exchange.course._asdict() | {"denials": exchange.denials}
     return {
         "type": "exchange",
         "setup": {name: value for name, value in setup.items() if previous.setup.get(name, ...) != value},
@@ -47,7 +49,7 @@ def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
         "results": results,
         "status": exchange.status,
         "chunks": exchange.chunks,
-        **{name: value for name, value in exchange.course._asdict().items() if value},
+        **{name: value for name, value in optional.items() if value},
     }
 
 
@@ -61,7 +63,8 @@ def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[E
             previous = latest.get(course.thread, NOTHING)
             request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, previous)
             latest[course.thread] = request
-            yield Exchange(request, int(record["status"]), chunks, course)
+            denials = [*dict(record.get("denials", ())).items()]
+            yield Exchange(request, int(record["status"]), chunks, course, denials)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None
 

@@ -11,12 +11,13 @@ from typing import BinaryIO
 
 from toolrun.core import files, jsonlines
 from toolrun.core.errors import UsageError
-from toolrun.core.messages import JsonObject
+from toolrun.core.messages import JsonObject, Result
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.model.recording.file import NOTHING, VERSION, Exchange, header, to_record
 from toolrun.model.recording.snapshot import Snapshot, snapshot
 from toolrun.model.transport import Course, Request, Response, Transport
+from toolrun.tools.nesting import nested_id
 
 
 class Recorder:
@@ -37,6 +38,7 @@ class Recorder:
         self._path, self._secrets = path, secrets
         self._file: BinaryIO | None = None
         self._latest: dict[str, Snapshot] = {}  # by thread
+        self._denials: list[tuple[str, str]] = []  # since the latest exchange
         self._lock = threading.Lock()
         # A run that never gets a whole reply must not cost the user a good recording.
         self._waiting: list[JsonObject] = []
@@ -44,6 +46,12 @@ class Recorder:
     def close(self) -> None:
         if self._file:
             self._file.close()
+
+    def note_denial(self, thread: str, result: Result) -> None:
+        """Keep the refusal of a script's call, which no request holds."""
+        mask = self._secrets.mask
+        with self._lock:
+            self._denials.append((mask(nested_id(thread, result.call_id)), mask(result.text)))
 
     def wrap(self, inner: Transport, settings: JsonObject) -> Transport:
         """`settings` is what a replay needs in order to read the replies with no configuration."""
@@ -55,6 +63,7 @@ class Recorder:
         return _Recording(inner, write, self._secrets)
 
     def _write(self, settings: JsonObject, exchange: Exchange, whole: bool) -> None:
+        exchange, self._denials = exchange._replace(denials=self._denials), []
         self._waiting.append(to_record(exchange, self._latest.get(exchange.course.thread, NOTHING)))
         self._latest[exchange.course.thread] = exchange.request
         try:

@@ -21,6 +21,7 @@ from toolrun.model.recording.snapshot import (
     snapshot,
 )
 from toolrun.model.transport import Course, Request, Response
+from toolrun.tools.nesting import nested_id
 
 _REFUSED = {"invalid": Reason.BAD_ARGUMENTS, "denied": Reason.DENIED, "skipped": Reason.AFTER_DENIAL}
 
@@ -46,7 +47,7 @@ class Replay:
         self._denials: dict[str, str] = {}
         for exchange in file.exchanges(path, self._version, secrets.mask):
             self._ahead[exchange.course.thread].append(exchange)
-            self._denials.update(exchange.course.denials)
+            self._denials.update(exchange.denials)
         self._count = 0
         self._reported: set[str] = set()
 
@@ -65,7 +66,7 @@ class Replay:
 
     def refusal(self, thread: str, call_id: str) -> Result | None:
         """The result of this call of a script or the latest reply, if the recorded run did not let it run."""
-        if text := self._denials.get(f"{thread}/{call_id}", ""):
+        if text := self._denials.get(nested_id(thread, call_id)):
             return Result(call_id, "denied", text, reason=Reason.DENIED, cause=text)
         if (result := self._result(thread, call_id)) and result["status"] in _REFUSED:
             reason, text = _REFUSED[result["status"]], str(result.get("text"))

@@ -25,9 +25,6 @@ class Course(NamedTuple):
     thread: str = ""  # the call that it is nested in, or other work beside the conversation
     steps: Sequence[JsonObject] = ()  # by which the conversation was shrunk for it
     resent: bool = False  # it takes the place of one that did not fit
-    denials: Sequence[
-        tuple[str, str]
-    ] = ()  # the id and result of each call of a script that the user refused
 
 
 class Request(NamedTuple):

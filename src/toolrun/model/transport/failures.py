@@ -30,7 +30,7 @@ _OVERFLOW = (
     "context_length_exceeded|maximum context length|exceeds? (the )?(available )?context (window|limit|size)"
     "|prompt (is )?too long|contextwindowexceeded|exceed_context_size|exceeds the maximum number of tokens"
     "|input is too long|maximum prompt length|exceeded model token limit|token count of \\d+ exceeds"
-    "|longer than the model's context|too long to fit"
+    "|longer than the model's context|too long to fit|greater than the context length"
 )
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from toolrun.agent.options import RunOptions
 from toolrun.agent.runner import Runner
-from toolrun.agent.task import BEGIN, Task, agent_settings
+from toolrun.agent.task import Task, agent_settings
 from toolrun.core.attachments import compose
 from toolrun.core.errors import EndpointError, StaleRecording, UsageError
 from toolrun.core.messages import Call, Usage
@@ -169,7 +169,8 @@ class Tester:
             return _Run(verdict, result_mismatch(test.expect, error.message, is_error=True), 0, turns=0)
         model = self._runtime.model_for(task.settings, tested_model.model, keeps_model=tested_model.is_chosen)
         runner = self._runtime.assign(Runner(model, self._toolbox, RunOptions()), task)
-        prompt = task.prompt(compose([test.prompt or ""])) or BEGIN
+        prompt = task.prompt(compose([test.prompt or ""]), unattended=True)
+        assert prompt
         outcome = run_agent(runner, prompt, test, self._run)
         self._require_endpoint(model, (finished := outcome.finished).failure)
         mismatch = run_mismatch(test.expect, outcome)
