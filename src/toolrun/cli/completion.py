@@ -31,7 +31,7 @@ def agent_names(context: typer.Context) -> Iterable[str]:
 
 def _tools(context: typer.Context) -> list[Tool]:
     from toolrun.config.layers import Layers
-    from toolrun.runtime.toolset import tool_paths
+    from toolrun.runtime.tool_paths import tool_paths
     from toolrun.toolfile.load import load_tools
 
     layers = Layers({name: context.params.get(name) or None for name in ("config", "profile", "tools")})

@@ -9,7 +9,7 @@ from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say
 from toolrun.core.diagnostics import escaped
 from toolrun.core.errors import UsageError
-from toolrun.runtime.toolset import DEFAULT_TOOLS
+from toolrun.runtime.tool_paths import DEFAULT_TOOLS
 from toolrun.runtime.trust import TrustList
 from toolrun.toolfile.inventory import folder_inventory
 from toolrun.ui.inventory import inventory_lines

@@ -1,5 +1,6 @@
 """`toolrun validate`"""
 
+import gc
 import os
 from dataclasses import replace
 from enum import StrEnum
@@ -54,6 +55,7 @@ def validate(
             raise UsageError(f"--ignore: {problem}")
     config_faults = _check_config(options.config) if options.config else []
     paths = [*(paths or ()), *(options.tools or ())] or _default_paths(options, bool(config_faults))
+    gc.disable()  # it keeps all that it reads, so a sweep would find nothing
     report = lint.validate(paths, [provider.value for provider in target or [Provider.openai]], ignored)
     report = report._replace(diagnostics=config_faults + report.diagnostics)
     if not report.files and not report.diagnostics:
@@ -74,7 +76,7 @@ def _check_config(path: str) -> list[Diagnostic]:
 
 def _default_paths(options: CliOptions, config_is_broken: bool) -> list[str]:
     from toolrun.runtime.layering import layers_for
-    from toolrun.runtime.toolset import tool_paths
+    from toolrun.runtime.tool_paths import tool_paths
 
     if config_is_broken:  # it names no tools, and must not keep the others from being checked
         options = replace(options, config=os.devnull, profile=None)

@@ -7,7 +7,7 @@ from toolrun.config.layers import Layer, Layers
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
-from toolrun.runtime.toolset import agent_file, tool_paths
+from toolrun.runtime.tool_paths import agent_file, tool_paths
 
 SAMPLING = ("temperature", "max_tokens", "reasoning_effort")
 

@@ -12,7 +12,7 @@ from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
-from toolrun.runtime.toolset import tool_paths
+from toolrun.runtime.tool_paths import tool_paths
 
 _ENDPOINT = {"profile", "base_url", "api", "model", "local", "tool_calls"}
 

@@ -15,32 +15,10 @@ from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.handlers.sandbox import sandboxed, with_allow
 from toolrun.runtime.frontend import Frontend
+from toolrun.runtime.tool_paths import tool_paths
 from toolrun.runtime.trust import TrustList, protected_paths
 from toolrun.toolfile.load import load_files, load_tools
 from toolrun.tools.toolbox import Toolbox
-
-DEFAULT_TOOLS = "tools.d"
-
-
-def tool_paths(layers: Layers) -> tuple[list[str], bool]:
-    """Where the tools are, and whether somebody named that place."""
-    if (listed := layers.get("tools")) is None:
-        paths, named = [DEFAULT_TOOLS] if os.path.isdir(DEFAULT_TOOLS) else [], False
-    else:
-        paths, named = [os.path.expanduser(path) for path in listed], layers.get("tools_named", True)
-    if not (file := agent_file(layers)):
-        return paths, named
-    return [
-        *(path for path in paths if named or path in TrustList()),
-        os.path.dirname(file) or os.curdir,
-        file,
-    ], True
-
-
-def agent_file(layers: Layers) -> str | None:
-    """The value of the option `agent`, if it is a path."""
-    agent = layers.get("agent", "")
-    return os.path.expanduser(agent) if "/" in agent or agent.lower().endswith((".yaml", ".yml")) else None
 
 
 def read_tools(layers: Layers, frontend: Frontend, *, for_model: bool) -> list[Tool]:

@@ -106,13 +106,13 @@ class Builder:
     def _mapping(self, start: Any, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         keys: dict[str, Any] = {}
-        merge = None
-        while type(key := self._next()) is not MappingEndEvent:
+        merge, following = None, self._next
+        while type(key := following()) is not MappingEndEvent:
             if type(key) is not ScalarEvent or key.anchor:
                 message = "a key must be plain text; if this is meant as a value, put all of it in quotes"
                 raise Fault(key, message, "yaml-syntax")
             name = key.value
-            value = self._value(self._next(), depth)
+            value = self._value(following(), depth)
             if name in keys:
                 message = f"{quoted(name)} is already set on line {keys[name].start_mark.line + 1}; keep one"
                 self._report(key, message, "duplicate-key")

@@ -17,7 +17,7 @@ from toolrun.core import attachments, urls
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.names import MODES, matches
 from toolrun.core.words import count
-from toolrun.runtime.toolset import tool_paths
+from toolrun.runtime.tool_paths import tool_paths
 from toolrun.ui.summary import fullness, shorten, tokens
 from toolrun.ui.text import visible
 

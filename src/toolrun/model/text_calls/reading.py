@@ -2,10 +2,11 @@
 
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from functools import cache, partial
+from functools import partial
 
 from toolrun.core.events import CallDelta, CallStarted, Event, ReasoningDelta, Retry, TextDelta
 from toolrun.core.messages import Call, Opaque, Slip
+from toolrun.core.tool import Tool
 from toolrun.model.output_schema import InvalidAnswer, OutputSchema
 from toolrun.model.text_calls.markup import Markup, Offer
 from toolrun.model.text_calls.scanner import Rules, Scanner
@@ -26,9 +27,11 @@ class TextReading:
         self._turn, self._ids, self._trusts_bare = context.turn, context.ids, trusts_bare
         self._adapter = adapter
         may_call = adapter.toolbox.allowed and adapter.forced != "none"
-        offer = Offer(cache(lambda name: bool(adapter.meant(name))), cache(partial(_takes_text, adapter)))
         is_answer = partial(_fits, schema) if schema else None
-        self._rules = Rules(offer if may_call else None, adapter.in_text, is_answer)
+        offered = _Offered(adapter)
+        self._rules = Rules(
+            Offer(offered.has, offered.takes_text) if may_call else None, adapter.in_text, is_answer
+        )
         self._scanner = Scanner(self._rules)
         self._is_live = adapter.in_text
         self._is_over = False  # the server has made a call of its own, so the text holds none
@@ -153,11 +156,29 @@ class TextReading:
         return self._adapter.tool_name("", written) or written
 
 
-def _takes_text(adapter: ToolAdapter, name: str, parameter: str) -> bool:
-    from toolrun.schema.mending import allows_text
+class _Offered:
+    """The answers for an `Offer`. Each is remembered, since one reply may ask for it thousands of times."""
 
-    tool = adapter.meant(name)
-    return not tool or allows_text(tool.parameters, parameter)
+    def __init__(self, adapter: ToolAdapter) -> None:
+        self._adapter = adapter
+        self._tools: dict[str, Tool | None] = {}
+        self._takes_text: dict[tuple[str, str], bool] = {}
+
+    def has(self, name: str) -> bool:
+        return bool(self._tool(name))
+
+    def takes_text(self, name: str, parameter: str) -> bool:
+        from toolrun.schema.mending import allows_text
+
+        if (name, parameter) not in self._takes_text:
+            tool = self._tool(name)
+            self._takes_text[name, parameter] = not tool or allows_text(tool.parameters, parameter)
+        return self._takes_text[name, parameter]
+
+    def _tool(self, name: str) -> Tool | None:
+        if name not in self._tools:
+            self._tools[name] = self._adapter.meant(name)
+        return self._tools[name]
 
 
 def _fits(schema: OutputSchema, text: str) -> bool:

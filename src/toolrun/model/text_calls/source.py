@@ -5,8 +5,8 @@ than it needs. So parsing is linear, and the same however the text was cut.
 """
 
 import re
-from collections.abc import Callable, Generator, Sequence
-from functools import cache
+from collections.abc import Callable, Generator
+from functools import cache, lru_cache
 from typing import TypeVar
 
 _T = TypeVar("_T")
@@ -50,7 +50,9 @@ class Source:
         """The longest of these tokens that comes next, if any does."""
         while not self.ended and self._may_become(tokens):
             yield
-        return max((each for each in tokens if self._text.startswith(each, self._at)), key=len, default="")
+        if not self._text.startswith(tokens, self._at):
+            return ""
+        return max((each for each in tokens if self._text.startswith(each, self._at)), key=len)
 
     def take(self, *tokens: str) -> Parsing[str]:
         token = yield from self.sees(*tokens)
@@ -91,12 +93,12 @@ class Source:
                 return token
             out(self._advance(self._at + 1))
 
-    def _may_become(self, tokens: Sequence[str]) -> bool:
+    def _may_become(self, tokens: tuple[str, ...]) -> bool:
         """Whether the text ends part of the way through one of these tokens."""
         if len(self._text) - self._at > _LONGEST_TOKEN:
             return False
         rest = self._text[self._at :]
-        return any(len(token) > len(rest) and token.startswith(rest) for token in tokens)
+        return rest in _beginnings(tokens)
 
     def _advance(self, to: int) -> str:
         if text := self._text[self._at : to]:
@@ -108,3 +110,8 @@ class Source:
 @cache
 def _run_of(characters: str) -> re.Pattern[str]:
     return re.compile(f"{characters}+")
+
+
+@lru_cache(maxsize=256)
+def _beginnings(tokens: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(token[:end] for token in tokens for end in range(len(token)))

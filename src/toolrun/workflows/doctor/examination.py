@@ -15,7 +15,7 @@ from toolrun.model.reply import whole_body
 from toolrun.model.transport.failures import Failure, from_response
 from toolrun.model.wire.reader import mapping, objects, string
 from toolrun.runtime.runtime import Runtime
-from toolrun.runtime.toolset import tool_paths
+from toolrun.runtime.tool_paths import tool_paths
 from toolrun.runtime.trust import TrustList
 from toolrun.toolfile.load import load_tools
 from toolrun.workflows.doctor.probes import Check, Prober

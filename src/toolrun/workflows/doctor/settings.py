@@ -7,7 +7,7 @@ from toolrun.config.file import default_path
 from toolrun.config.layers import Layers
 from toolrun.config.settings import VENDORS, endpoint_of, vendor_of
 from toolrun.core import urls
-from toolrun.runtime.toolset import tool_paths
+from toolrun.runtime.tool_paths import tool_paths
 
 _PLAIN_SETTINGS = (
     "local",

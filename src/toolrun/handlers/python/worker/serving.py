@@ -11,6 +11,7 @@ on no other pipe. Each is JSON and a NUL, cut into lines that start with the req
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -44,6 +45,7 @@ def main() -> None:
     add_import_folder(sys.argv.pop())
     pid, folder, ending = os.getpid(), os.getcwd(), False
     seen.update(sys.modules)
+    gc.freeze()  # toolrun waits for this process to end, and need not wait for a sweep of these objects
 
     def send(**fields: Any) -> None:
         if os.getpid() != pid:  # the handler forked, and its child came back here
@@ -56,7 +58,6 @@ def main() -> None:
                 os.write(pipe, mark + message[start : start + FRAME] + b"\n")
 
     def terminate(number: int, _frame: object) -> None:
-        import gc
         import io
 
         signal.signal(number, signal.SIG_DFL)
