@@ -52,7 +52,7 @@ _endpoint, _prompt, _tools = _option("Endpoint"), _option("Prompt"), _option("To
 _control, _sessions, _output = _option("Control"), _option("Sessions"), _option("Output")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class CliOptions(Options):
     """The options of a run, with those that say how a command reads and prints."""
 

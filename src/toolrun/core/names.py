@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
-from hashlib import sha256
 
 MAX_NAME = 64  # the longest that providers take
 MODES = ("auto", "required", "none")
@@ -26,6 +25,8 @@ def flat_name(name: str) -> str:
 
 def short_id(seed: str) -> str:
     """Nine letters or digits, the narrowest form that a server insists on."""
+    from hashlib import sha256  # which loads OpenSSL
+
     return sha256(seed.encode(errors="replace")).hexdigest()[:9]
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from toolrun.core.errors import UsageError
@@ -127,7 +128,7 @@ def find_keys(text: str) -> Iterator[tuple[KeyShape, re.Match[str]]]:
 
 
 def looks_secret(name: str, value: str) -> bool:
-    return _is_secret_name(name.upper().replace("-", "_"), value) or bool(_secrets_inside(value))
+    return _is_secret_name(name.upper().replace("-", "_"), value.isdigit()) or bool(_secrets_inside(value))
 
 
 def looks_generated(text: str) -> bool:
@@ -220,13 +221,14 @@ def expand(text: str, environ: Mapping[str, str], where: str) -> str:
     return re.sub(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}", value, text)
 
 
-def _is_secret_name(name: str, value: str) -> bool:
+@lru_cache(maxsize=1024)
+def _is_secret_name(name: str, holds_number: bool) -> bool:
     if re.search(_SECRET_NAME, name):
         return True
     if name == "PWD" or name.startswith("GIT_CONFIG_KEY_"):  # git refuses to run without its keys
         return False
     words = [word.rstrip("0123456789") for word in name.split("_")]
-    if "TOKENS" in words and (value.isdigit() or not _AMOUNTS.isdisjoint(words)):
+    if "TOKENS" in words and (holds_number or not _AMOUNTS.isdisjoint(words)):
         return False
     return any(word in _SECRET_WORDS and _ABOUT.isdisjoint(words[at:]) for at, word in enumerate(words))
 

@@ -1,5 +1,6 @@
 """Checking tool files offline. Nothing is run or imported, and no connection is opened."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -47,8 +48,15 @@ def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:
     for file_rule in rule.on_file.rules:
         yield from file_rule.run(files)
     nodes = [node for subject in project.subjects for node in subject.nodes]
+    having = defaultdict(list)  # by keyword, the positions of its nodes
+    for position, node in enumerate(nodes):
+        for keyword in node.schema:
+            having[keyword].append(position)
     for schema_rule in rule.on_schema.rules:
-        wanted = schema_rule.keywords
-        yield from schema_rule.run(node for node in nodes if not wanted or not wanted.isdisjoint(node.schema))
+        positions = sorted({position for keyword in schema_rule.keywords for position in having[keyword]})
+        yield from schema_rule.run(map(nodes.__getitem__, positions) if schema_rule.keywords else nodes)
+    scripts = [program for program in project.programs if program.script]
+    for script_rule in rule.on_bash.rules:
+        yield from script_rule.run(scripts)
     for tool_rule in rule.on_tool.rules:
         yield from tool_rule.run(project.subjects)

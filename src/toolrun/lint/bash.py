@@ -177,7 +177,7 @@ class Script:
     def _word(self, site: Site, closer: str | None) -> None:
         while self._match(_ORDINARY) or self._at < len(self.text):
             char = self.text[self._at : self._at + 1]
-            if self._take("<(") or self._take(">("):
+            if char in ("<", ">") and self._take(f"{char}("):
                 self._nested(")")
             elif char in " \t\n;&|()<>" or char == closer:
                 return

@@ -69,6 +69,7 @@ class Scope(Generic[T]):
 on_file: Scope[YamlFile] = Scope()
 on_project: Scope[Project] = Scope()  # all the tools together
 on_tool: Scope[Subject] = Scope()
+on_bash: Scope[Subject] = Scope()  # each handler and each preview that is a bash script
 on_schema: Scope[Node] = Scope()  # the parameters, and every schema inside them
 
 
@@ -77,11 +78,11 @@ def on_script(name: str) -> Callable[[Callable[[Subject, Script], Findings]], Li
 
     def register(check: Callable[[Subject, Script], Findings]) -> LintRule[Subject]:
         @wraps(check)
-        def check_tool(subject: Subject) -> Findings:
-            for program in subject.programs:
-                yield from check(program, program.script) if program.script else ()
+        def check_program(program: Subject) -> Findings:
+            assert program.script
+            return check(program, program.script)
 
-        return on_tool(name)(check_tool)
+        return on_bash(name)(check_program)
 
     return register
 

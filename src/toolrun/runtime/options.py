@@ -9,7 +9,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class Options:
     """None leaves a setting to the session, the environment or the configuration."""
 
@@ -62,6 +62,11 @@ class Options:
     verbose: bool = False
 
     discover_tools: bool = True  # whether ./tools.d counts when no tools are named
+
+    def __init__(self, **given: Any) -> None:
+        """Written here because generating it, once more for each subclass, takes a millisecond."""
+        assert given.keys() <= self.__dataclass_fields__.keys()
+        vars(self).update(given)
 
     def refuse_together(self, first: str, second: str) -> None:
         if getattr(self, first) and getattr(self, second):

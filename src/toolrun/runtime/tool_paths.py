@@ -3,7 +3,6 @@
 import os
 
 from toolrun.config.layers import Layers
-from toolrun.runtime.trust import TrustList
 
 DEFAULT_TOOLS = "tools.d"
 
@@ -16,6 +15,8 @@ def tool_paths(layers: Layers) -> tuple[list[str], bool]:
         paths, named = [os.path.expanduser(path) for path in listed], layers.get("tools_named", True)
     if not (file := agent_file(layers)):
         return paths, named
+    from toolrun.runtime.trust import TrustList
+
     return [
         *(path for path in paths if named or path in TrustList()),
         os.path.dirname(file) or os.curdir,

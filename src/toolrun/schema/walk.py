@@ -116,9 +116,9 @@ def reachable(root: JsonObject, start: JsonObject) -> Iterator[JsonObject]:
 def types_of(node: JsonObject) -> list[str]:
     """The names under `type`, which may be one, several or none."""
     declared = node.get("type", [])
-    return [
-        name for name in (declared if isinstance(declared, list) else [declared]) if isinstance(name, str)
-    ]
+    if isinstance(declared, str):
+        return [declared]
+    return [name for name in declared if isinstance(name, str)] if isinstance(declared, list) else []
 
 
 def type_of(value: Any) -> str:

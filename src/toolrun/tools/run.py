@@ -1,6 +1,5 @@
 """What a run shares with everything that it starts."""
 
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -77,7 +76,6 @@ class RunContext:
         limits: Limits = NO_LIMITS,
         parent: "RunContext | None" = None,
     ) -> None:
-        self.id = os.urandom(4).hex()
         self.parent, self.limits = parent, limits
         self.call_id: str = parent.call_id if parent else ""  # of the call that it is nested in
         self.depth: int = parent.depth if parent else 0  # how many calls it is nested in

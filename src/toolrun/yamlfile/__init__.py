@@ -24,7 +24,7 @@ def read(path: str) -> "YamlFile":
     try:
         with open(path, "rb", buffering=0) as stream:
             data = b""
-            while len(data) <= MAX_FILE_BYTES and (chunk := stream.read(max(len(data), 65536))):
+            while len(data) <= MAX_FILE_BYTES and (chunk := stream.read(max(len(data), 8192))):
                 data += chunk
     except OSError as error:
         return _refused(path, f"cannot read this file: {error.strerror}", "unreadable")

@@ -24,6 +24,7 @@ _WORDS = {
     **dict.fromkeys(("true", "True", "TRUE"), True),
     **dict.fromkeys(("false", "False", "FALSE"), False),
 }
+_MAY_START_OTHER = "0123456789+-.~nNtTfF"  # than text
 _NUMBER = (
     r"(?P<whole>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<real>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
@@ -72,7 +73,9 @@ class Builder:
 
     def _value(self, event: Any, depth: int) -> Any:
         if event.anchor is None and event.tag is None:  # an alias always has an anchor
-            return self._scalar(event) if type(event) is ScalarEvent else self._collection(event, depth + 1)
+            if type(event) is not ScalarEvent:
+                return self._collection(event, depth + 1)
+            return event.value if event.value[:1] not in _MAY_START_OTHER else self._scalar(event)
         if type(event) is AliasEvent:
             return self._alias(event, depth)
         return self._tagged(event, depth) if event.anchor is None else self._anchored(event, depth)
