@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import functools
 import os
+import select
 import subprocess
 import sys
 import tempfile
@@ -24,6 +25,7 @@ with open(sys.argv[1], "w") as report:
     print(start, time.time() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=report)
     print(os.waitstatus_to_exitcode(status), file=report)
 """
+PATIENCE = 30  # seconds in which a terminal shows nothing new
 RSS_UNITS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 
 
@@ -121,10 +123,10 @@ def _on_terminal(start, watch):
     with start(stdin=device, stdout=device, stderr=device, preexec_fn=take_terminal):
         os.close(device)
         with contextlib.suppress(OSError):  # Linux reports the end of a terminal as an error
-            while data := os.read(terminal, 65536):
+            while select.select([terminal], [], [], PATIENCE)[0] and (data := os.read(terminal, 65536)):
                 drawn += data
                 watch(data, terminal)
-    os.close(terminal)
+        os.close(terminal)  # which ends a program that waits at a question
     return drawn
 
 

@@ -37,7 +37,7 @@ def from_npm(package, executable):
 @functools.cache
 def toolrun():
     """The checkout as it is now, installed as a user would have it."""
-    return _into_venv("toolrun", "toolrun", "--reinstall-package", "toolrun", CHECKOUT)
+    return _into_venv("toolrun", "toolrun", "--reinstall-package", "toolrun", f"{CHECKOUT}[code,mcp]")
 
 
 @functools.cache

@@ -9,6 +9,7 @@ import statistics
 import time
 from functools import partial
 
+import features
 import peers
 import workloads
 from bench import Failed, pause, print_header, print_row, require
@@ -200,4 +201,5 @@ WORKLOADS = {
     "big-output": (big_output, 100, "MB"),
     "batch/200ms": (partial(batch, delay=0.2), 100, "rows"),
     "batch/memory": (batch, 10_000, "rows"),
+    **features.WORKLOADS,
 }
