@@ -120,7 +120,8 @@ def find_keys(text: str) -> Iterator[tuple[KeyShape, re.Match[str]]]:
         return
     words = " ".join([text[word.start() : word.end()] for word in re.finditer(shortest + b"x*", outline)])
     # One character is ruled out far sooner than several.
-    for prefix in [prefix for prefix in _PREFIXES if prefix[-1] in words and prefix in words]:
+    present = set(words if len(words) < 200 else filter(words.__contains__, _WORD_CHARACTERS))
+    for prefix in filter(words.__contains__, filter(present.issuperset, _PREFIXES)):
         shape, start = _SHAPE_BY_PREFIX[prefix], re.escape(prefix)
         # The prefix comes first, where a literal is found quickly.
         pattern = rf"(?a){start}(?<={_KEY_START}{start}){shape.body}(?!{_ALNUM})"
