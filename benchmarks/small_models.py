@@ -24,7 +24,7 @@ from pathlib import Path
 
 import httpx
 from toolrun.model.text_calls.writing import instructions
-from toolrun.model.wire.request import ToolSpec
+from toolrun.model.wire.base import ToolSpec
 
 
 def read_lines(path):

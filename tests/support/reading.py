@@ -9,9 +9,9 @@ from toolrun.model.reply import read_reply
 from toolrun.model.transport import Response
 from toolrun.model.transport.failures import Failure
 from toolrun.model.wire import load_wire
+from toolrun.model.wire.base import SentCall
 from toolrun.model.wire.ids import CallIds
 from toolrun.model.wire.reader import Context
-from toolrun.model.wire.request import SentCall
 
 ODD_VALUES = (None, "", "x", 0, -1.5, True, [], [None], ["x"], [{}], {}, {"type": []})
 

@@ -23,12 +23,12 @@ from toolrun.core.tool import Tool
 from toolrun.handlers.agent import AgentSettings
 from toolrun.model.model import Model
 from toolrun.tools.executor import CheckedCall, Executor
-from toolrun.tools.run import Limits, RunContext
+from toolrun.tools.run_context import Limits, RunContext
 from toolrun.tools.toolbox import Refused, Toolbox
 
 
 class Delegator:
-    """What `tools.run.Delegate` describes.
+    """What `tools.run_context.Delegate` describes.
 
     `model_for` takes an agent's settings and its caller's model, if it has one. `options` are the command's,
     and `most_turns` is a limit that no agent's file can raise.

@@ -21,7 +21,7 @@ from toolrun.model.model import Model
 from toolrun.model.output_schema import InvalidAnswer
 from toolrun.model.wire.reader import Reply
 from toolrun.tools.executor import Executor
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _LONGEST_EXCERPT = 30_000  # characters

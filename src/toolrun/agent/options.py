@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from toolrun.core.rules import Rule
 from toolrun.model.output_schema import OutputSchema
-from toolrun.tools.run import NO_LIMITS, Limits
+from toolrun.tools.run_context import NO_LIMITS, Limits
 
 
 class RunOptions(NamedTuple):

@@ -16,7 +16,7 @@ from toolrun.core.messages import Message, Usage
 from toolrun.core.names import MODES
 from toolrun.model.model import Model
 from toolrun.tools.executor import result_event
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _TALLIED = {CallStarted, CallResult, Retry, TurnStarted}

@@ -23,7 +23,7 @@ from toolrun.model.wire.reader import Reply, join
 from toolrun.schema.plain import is_plain
 from toolrun.tools.approval import Answer
 from toolrun.tools.executor import CheckedCall, Executor, result_event
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Refused
 
 MAX_TOGETHER = 16

@@ -14,7 +14,7 @@ from toolrun.handlers.agent import AgentSettings
 from toolrun.handlers.sandbox import sandboxed
 from toolrun.model.output_schema import OutputSchema
 from toolrun.schema.assignments import parse_value
-from toolrun.tools.run import Limits
+from toolrun.tools.run_context import Limits
 from toolrun.tools.toolbox import Refused, Toolbox
 
 

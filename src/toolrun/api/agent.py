@@ -15,7 +15,7 @@ from toolrun.core.messages import Message
 from toolrun.runtime.conversation import Conversation
 from toolrun.runtime.frontend import Frontend
 from toolrun.tools.approval import Answer, Question
-from toolrun.tools.run import Limits, RunContext
+from toolrun.tools.run_context import Limits, RunContext
 
 _log = logging.getLogger("toolrun")
 _log.addHandler(logging.NullHandler())

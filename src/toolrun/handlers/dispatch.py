@@ -12,13 +12,13 @@ from toolrun.core.errors import HandlerFailed, ResourceError, SetupError, UsageE
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.secrets import Secrets, expand
 from toolrun.core.tool import Tool
-from toolrun.handlers.admission import Admission
 from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.confiner import Confiner
 from toolrun.handlers.environment import own_variables
 from toolrun.handlers.job import Caller, Job
 from toolrun.handlers.kinds import KINDS
 from toolrun.handlers.sandbox import allow_of
+from toolrun.handlers.start_queue import StartQueue
 from toolrun.handlers.withheld import missed_variables
 from toolrun.process.resources import HINT, preparing, shortage
 from toolrun.process.supervisor import GRACE, PATIENCE, Supervisor
@@ -55,7 +55,7 @@ class Handlers:
         self._handlers: dict[str, Handler] = {}
         self._closing = Cancel()
         self._lock = threading.Lock()
-        self._admission = Admission(self._shed)
+        self._start_queue = StartQueue(self._shed)
 
     def __enter__(self) -> Self:
         return self
@@ -124,7 +124,7 @@ class Handlers:
         notes: list[str] = []
         try:
             with self._closing.calling(job.cancel.cancel), (cancel or Cancel()).calling(job.cancel.cancel):
-                self._admission.run(job, lambda: self._attempt(job, notes))
+                self._start_queue.run(job, lambda: self._attempt(job, notes))
         except Exception as error:
             result = job.finish(_blamed_on_tool(error, tool))
             result = result._replace(withheld=missed_variables(job.spec, self._host.secrets, result.text))
@@ -149,7 +149,7 @@ class Handlers:
         try:
             self._host.supervisor.closing = True
             self._closing.cancel()
-            quiet = self._admission.await_quiet(_CLOSE_PATIENCE)
+            quiet = self._start_queue.await_quiet(_CLOSE_PATIENCE)
             with ExitStack() as stack, self._lock:
                 while self._handlers:
                     stack.callback(self._handlers.popitem()[1].close)

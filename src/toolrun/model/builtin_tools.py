@@ -7,7 +7,7 @@ from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets, expand, looks_secret
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
-from toolrun.model.wire.request import Wire
+from toolrun.model.wire.base import Wire
 
 _CLIENT_EXECUTED = r"apply_patch|local_shell|computer.*|browser.*|(bash|text_editor|memory|wait)_\d+"
 

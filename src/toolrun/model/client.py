@@ -20,7 +20,7 @@ from toolrun.model.transport import Course, Inputs, Request
 from toolrun.model.transport.failures import MAX_WAIT, Failure
 from toolrun.model.wire.ids import CallIds
 from toolrun.model.wire.reader import Context, Reply
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, Message, Opaque
 from toolrun.model.transport.failures import Failure
-from toolrun.model.wire.request import is_image
+from toolrun.model.wire.base import is_image
 
 _STALE_REASONING = (
     "bound to a different|(invalid|corrupted) .?(thought )?signature|thinking.{0,80}cannot be modified"

@@ -12,7 +12,7 @@ from toolrun.core.errors import UsageError
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
-from toolrun.model.wire.request import Wire
+from toolrun.model.wire.base import Wire
 
 _CONSTRAINTS = {"type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "$ref"}
 

@@ -18,7 +18,7 @@ from toolrun.model.omissions import Omissions
 from toolrun.model.output_schema import OutputSchema
 from toolrun.model.text_calls import writing
 from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.model.wire.request import Parameters, SentCall, ToolSpec, Wire
+from toolrun.model.wire.base import Parameters, SentCall, ToolSpec, Wire
 
 # Some chat templates refuse a user message that comes straight after a result.
 _BRIDGE = "(I was interrupted here.)"

@@ -13,7 +13,7 @@ from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import MODES, flat_name
 from toolrun.core.tool import FREE_TEXT_PARAMETERS, Namespace, Tool
 from toolrun.model.builtin_tools import definition_for
-from toolrun.model.wire.request import Choice, ToolSpec, Wire
+from toolrun.model.wire.base import Choice, ToolSpec, Wire
 from toolrun.schema.walk import UNPORTABLE_KEYWORDS, without_keywords
 from toolrun.tools.read_result import READ_RESULT
 from toolrun.tools.toolbox import Toolbox

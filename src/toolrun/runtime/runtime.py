@@ -21,7 +21,7 @@ from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
-from toolrun.tools.run import Limits, RunContext
+from toolrun.tools.run_context import Limits, RunContext
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:

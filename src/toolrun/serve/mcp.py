@@ -22,7 +22,7 @@ from toolrun.core.version import VERSION
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
 from toolrun.tools.executor import Executor
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 MAX_CALLS_AT_ONCE = 16

@@ -21,7 +21,7 @@ from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.sandbox import allow_of
 from toolrun.tools.approval import Answer, Question, Relay
 from toolrun.tools.nesting import CallerOfHandler, OuterCall, note_end, note_refusal, note_start
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Refused, Toolbox
 
 

@@ -19,7 +19,7 @@ from toolrun.core.messages import Call, JsonObject, Reason, Result
 from toolrun.core.spool import Spool
 from toolrun.core.tool import Tool
 from toolrun.tools.approval import Relay
-from toolrun.tools.run import Delegate, RunContext
+from toolrun.tools.run_context import Delegate, RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _RECORDED_OF_RESULT = 50_000  # characters

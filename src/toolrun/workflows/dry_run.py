@@ -12,7 +12,7 @@ from toolrun.core.messages import Message, Result, Usage
 from toolrun.core.rules import Rule
 from toolrun.model.model import Model
 from toolrun.tools.approval import Approvals
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _SEEN = Stopped("the model has made its choice, which is all that was wanted", ExitCode.OK)

@@ -15,7 +15,7 @@ from toolrun.model.client import ModelClient
 from toolrun.model.model import Model
 from toolrun.model.transport import Course
 from toolrun.model.wire.reader import Reply
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 
 if TYPE_CHECKING:
     from toolrun.agent.context.shrinker import Shrinker

@@ -11,7 +11,7 @@ from toolrun.model.client import ModelClient
 from toolrun.model.model import Model
 from toolrun.model.transport import Course
 from toolrun.model.wire.reader import Reply
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 
 _REQUEST = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from toolrun.core.messages import Result
 from toolrun.model.text_calls.formats import CALL_END, CALL_START, MARKED_TOKENS, RESULT_END, RESULT_START
-from toolrun.model.wire.request import SentCall, ToolSpec, flagged_text
+from toolrun.model.wire.base import SentCall, ToolSpec, flagged_text
 
 _INSTRUCTIONS = f"""\
 You have these tools:

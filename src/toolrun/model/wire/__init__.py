@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from toolrun.model.wire.request import Wire
+    from toolrun.model.wire.base import Wire
 
 
 def load_wire(api: str) -> "Wire":

@@ -20,7 +20,7 @@ from toolrun.core.tool import Tool
 from toolrun.model.model import Model
 from toolrun.model.output_schema import OutputSchema
 from toolrun.runtime.runtime import Runtime
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.batch.record import BadRow, key_of
 from toolrun.workflows.batch.request import RowRequest

@@ -6,7 +6,7 @@ from toolrun.core.errors import ToolrunError
 from toolrun.core.events import Finished, Listener
 from toolrun.core.messages import Attachment
 from toolrun.core.spelling import option
-from toolrun.tools.run import Limits, RunContext
+from toolrun.tools.run_context import Limits, RunContext
 from toolrun.workflows.batch.jobs import RowJob
 from toolrun.workflows.batch.plan import Plan
 from toolrun.workflows.pool import work_through

@@ -11,7 +11,7 @@ from toolrun.core.secrets import Secrets
 from toolrun.core.tool import HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
 from toolrun.model.model import Model
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 from toolrun.tools.toolbox import Toolbox
 from toolrun.workflows.dry_run import DryRun, dry_run
 

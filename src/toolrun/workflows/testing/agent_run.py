@@ -10,7 +10,7 @@ from toolrun.core.events import CallStarted, Event, Finished, Notice, Retry, Tur
 from toolrun.core.messages import Call, JsonObject, Message, Result
 from toolrun.core.names import matches
 from toolrun.core.tool import Tool, ToolTest
-from toolrun.tools.run import RunContext
+from toolrun.tools.run_context import RunContext
 
 
 class AgentRun(NamedTuple):

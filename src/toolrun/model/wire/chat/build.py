@@ -5,8 +5,7 @@ from typing import Any
 
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
-from toolrun.model.wire.chat.read import ChatReader
-from toolrun.model.wire.request import (
+from toolrun.model.wire.base import (
     BLANK_REASONING,
     Choice,
     Parameters,
@@ -19,6 +18,7 @@ from toolrun.model.wire.request import (
     is_image,
     text_with_media,
 )
+from toolrun.model.wire.chat.read import ChatReader
 
 
 class ChatWire(Wire):

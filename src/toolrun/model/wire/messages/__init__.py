@@ -1,6 +1,6 @@
 """Anthropic's Messages."""
 
+from toolrun.model.wire.base import Wire
 from toolrun.model.wire.messages.build import MessagesWire
-from toolrun.model.wire.request import Wire
 
 WIRE: Wire = MessagesWire()

@@ -7,8 +7,7 @@ from typing import Any
 
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
-from toolrun.model.wire.messages.read import MessagesReader
-from toolrun.model.wire.request import (
+from toolrun.model.wire.base import (
     Choice,
     Parameters,
     SentCall,
@@ -18,6 +17,7 @@ from toolrun.model.wire.request import (
     is_image,
     text_with_media,
 )
+from toolrun.model.wire.messages.read import MessagesReader
 
 _BLOCK_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}

@@ -6,8 +6,7 @@ from typing import Any
 
 from toolrun.core.features import Feature, Features
 from toolrun.core.messages import Attachment, JsonObject, Result
-from toolrun.model.wire.reader import objects
-from toolrun.model.wire.request import (
+from toolrun.model.wire.base import (
     BLANK_REASONING,
     Choice,
     Parameters,
@@ -20,6 +19,7 @@ from toolrun.model.wire.request import (
     is_image,
     text_with_media,
 )
+from toolrun.model.wire.reader import objects
 from toolrun.model.wire.responses.read import CALL_TYPES, ResponsesReader, text_of
 
 

@@ -11,7 +11,7 @@ _PATIENCE = 2.0  # seconds that a call keeps trying when there is no other to wa
 _RETRY_INTERVAL = 0.05
 
 
-class Admission:
+class StartQueue:
     """Counts the calls that are running, and makes one that cannot start wait for another to end."""
 
     def __init__(self, make_room: Callable[[], None]) -> None:

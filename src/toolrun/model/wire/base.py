@@ -1,4 +1,4 @@
-"""What a wire format is given to build a request from."""
+"""What a wire format has to provide, and what it is given to build a request from."""
 
 import json
 from collections.abc import Callable, Sequence
