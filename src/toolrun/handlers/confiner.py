@@ -28,28 +28,29 @@ class Confiner:
         self._opened: Sandbox | None = None
 
     def obstacle(self, tool: Tool) -> str | None:
+        if not allow_of(tool):
+            return None
         with preparing():
-            return self._sandbox().obstacle(tool) if allow_of(tool) else None
+            return self._sandbox().obstacle(tool)
 
     def confinement(
         self, tool: Tool, env: Mapping[str, str], program: str = "", files: Sequence[str] = ()
     ) -> "Confinement | None":
         """How to start the tool's `program`, which needs to read `files`. Raises CannotConfine."""
+        if not allow_of(tool):
+            return None
         with preparing():
-            return self._sandbox().confinement(tool, env, program, files) if allow_of(tool) else None
+            return self._sandbox().confinement(tool, env, program, files)
 
     def scratch_folder(self, tool: Tool) -> AbstractContextManager[str]:
         """A folder for one call's files."""
         return self._supervisor.scratch_folder(self._sandbox().scratch_parent if allow_of(tool) else None)
 
-    @contextmanager
-    def calling(self, tool: Tool, tell: Callable[[str], None]) -> Iterator[None]:
+    def calling(self, tool: Tool, tell: Callable[[str], None]) -> AbstractContextManager[object]:
         """Surrounds a call, and tells of protected paths that were put back."""
         if not allow_of(tool):
-            yield
-            return
-        with self._sandbox().guarding([tool], lambda note: tell(f"[{note}]")):
-            yield
+            return nullcontext()
+        return self._sandbox().guarding([tool], lambda note: tell(f"[{note}]"))
 
     def explanation(self, tool: Tool, error: Exception, output: str) -> list[str]:
         """What a failed call was allowed, unless it has said what went wrong and that is something else."""

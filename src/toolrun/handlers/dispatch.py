@@ -165,6 +165,8 @@ class Handlers:
             handler.shed()
 
     def _handler(self, kind: str) -> Handler:
+        if handler := self._handlers.get(kind):
+            return handler
         with self._lock, preparing():
             if kind not in self._handlers:
                 self._handlers[kind] = KINDS[kind].handler(self._host)

@@ -2,7 +2,7 @@
 
 import pytest
 from support.bent_replies import A
-from support.server import Call, Reply, Sse, Tokens, call
+from support.server import Call, Http, Reply, Sse, Tokens, call
 from support.streams import (
     MESSAGE_STOP,
     block,
@@ -136,6 +136,17 @@ def test_usage_is_summed_and_includes_cached_tokens(toolrun, server, api, notes)
 
     counts = [usage[f"{kind}_tokens"] for kind in ("input", "output", "cached", "reasoning")]
     assert counts == [250, 25, 150, 7]
+
+
+def test_cached_tokens_that_a_server_counts_apart_are_input_too(toolrun, server):
+    usage = {"prompt_tokens": 20, "completion_tokens": 5, "total_tokens": 925}
+    usage["prompt_tokens_details"] = {"cached_tokens": 900}
+    choice = {"message": {"role": "assistant", "content": "Done"}, "finish_reason": "stop"}
+    server.script(Http(body={"choices": [choice], "usage": usage}))
+
+    counted = toolrun("once", "--json", "go", code=0).json["usage"]
+
+    assert (counted["input_tokens"], counted["cached_tokens"], counted["output_tokens"]) == (920, 900, 5)
 
 
 def test_missing_usage_is_unknown_and_not_zero(toolrun, server, api):

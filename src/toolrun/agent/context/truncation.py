@@ -34,9 +34,7 @@ class TruncationWatch:
         """`before` is the reply that this same request got, if that was "cut or cached"."""
         capacity, usage = self._capacity, reply.usage
         count = usage.input_tokens or 0
-        if (usage.cached_tokens or 0) > count:
-            capacity.counts_cached = False
-        elif before:
+        if before:
             capacity.counts_cached = 2 * count > (before.usage.input_tokens or 0)
         if capacity.counts_cached is False or not self._falls_short(reply):
             return "whole"

@@ -8,6 +8,10 @@ from toolrun.model.wire.reader import count, mapping
 
 def completed(usage: Usage, reported: Any) -> Usage:
     """The counts with the server's cost, and with the thinking that only its total includes."""
+    if (
+        usage.input_tokens is not None and (usage.cached_tokens or 0) > usage.input_tokens
+    ):  # so they are apart
+        usage = usage._replace(input_tokens=usage.input_tokens + (usage.cached_tokens or 0))
     total, output = count(reported, "total_tokens"), usage.output_tokens or 0
     if total is not None and usage.input_tokens and (hidden := total - usage.input_tokens - output) > 0:
         known = usage.output_tokens is not None
