@@ -16,12 +16,16 @@ from toolrun.model.wire.reader import Context
 ODD_VALUES = (None, "", "x", 0, -1.5, True, [], [None], ["x"], [{}], {}, {"type": []})
 
 
-def read(api, chunks):
-    """The reply, or None if toolrun takes the response for a failure."""
+def events_of(api, chunks):
     context = Context(
         1, "test", CallIds(set(), 0), lambda _, name: name if name in ("note", "ping") else None
     )
-    events = read_reply(Response(200, {}, iter(chunks)), load_wire(api).reader(context))
+    return read_reply(Response(200, {}, iter(chunks)), load_wire(api).reader(context))
+
+
+def read(api, chunks):
+    """The reply, or None if toolrun takes the response for a failure."""
+    events = events_of(api, chunks)
     try:
         while True:
             next(events)

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from toolrun.core.events import CallDelta, CallStarted, Event, Notice
+from toolrun.core.generators import Returning
 from toolrun.core.messages import Call, Reason
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
@@ -27,12 +28,7 @@ def mending(
         return (yield from stream)
     real_names: dict[str, str] = {}  # by call id
     with closing(stream):
-        while True:
-            try:
-                event = next(stream)
-            except StopIteration as end:
-                reply: Reply = end.value
-                break
+        for event in (events := Returning(stream)):
             if (
                 type(event) is CallStarted
                 and not event.builtin
@@ -42,7 +38,7 @@ def mending(
             if real_names and isinstance(event, CallStarted | CallDelta) and event.id in real_names:
                 event = replace(event, name=real_names[event.id])
             yield event
-    yield from _report_unparsed(reply, client.adapter, model, turn)
+    yield from _report_unparsed(reply := events.value, client.adapter, model, turn)
     calls = tuple(_mended(call, client.adapter) for call in reply.message.calls)
     return reply._replace(message=reply.message._replace(calls=calls))
 

@@ -17,6 +17,7 @@ from toolrun.core.background import next_from
 from toolrun.core.cancel import CANCELLED, Cancel
 from toolrun.core.errors import ApprovalNeeded
 from toolrun.core.events import CallDelta, CallReady, CallRunning, CallStarted, Event, Notice, Retry
+from toolrun.core.generators import Returning
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
 from toolrun.model.wire.reader import Reply, join
@@ -160,11 +161,9 @@ class CallScheduler:
 
         def read() -> Reply:
             try:
-                while True:
-                    self._news.put((None, next(stream)))
-            except StopIteration as end:
-                reply: Reply = end.value
-                return reply
+                for event in (events := Returning(stream)):
+                    self._news.put((None, event))
+                return events.value
             finally:
                 self._news.put((None, None))
 

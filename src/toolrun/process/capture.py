@@ -137,9 +137,8 @@ def _mask_piece(secrets: Secrets, text: str) -> tuple[str, str]:
             break
         stop, wanted = escape.start(), wanted - (stop - escape.end())
     stop -= wanted
-    return _mask(secrets, text[:stop]), text[stop:] if end - stop < _MOST_UNDECIDED else undecided + text[
-        end:
-    ]
+    held = text[stop:] if end - stop < _MOST_UNDECIDED else undecided + text[end:]
+    return _mask(secrets, text[:stop]), held
 
 
 def _take(pieces: Iterable[str], count: int, trim: Callable[[str, int], str]) -> list[str]:

@@ -66,9 +66,8 @@ def _root_problem(schema: JsonObject) -> tuple[str, str] | None:
     if not isinstance(required := schema.get("required", []), list):
         return "required", mismatch('"required"', LIST, required) + "; write [NAME], or delete it"
     if not ("type" in schema or "properties" in schema or _COMPOSING.intersection(schema)):
-        return next(
-            iter(schema)
-        ), 'this declares no parameters; put them under "type: object" and "properties:"'
+        message = 'this declares no parameters; put them under "type: object" and "properties:"'
+        return next(iter(schema)), message
     return None
 
 

@@ -267,6 +267,5 @@ def _properties(tool: Tool) -> JsonObject:
 def _changes_nothing_itself(tool: Tool) -> bool:
     if tool.handler:
         return tool.handler.read_only or patterns_of(tool) is not None
-    return "mcp" not in (tool.definition or {}).get(
-        "type", ""
-    )  # a provider's other tools only look things up
+    # A provider's other tools only look things up.
+    return "mcp" not in (tool.definition or {}).get("type", "")

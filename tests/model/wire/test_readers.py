@@ -2,10 +2,14 @@
 
 import json
 import random
+from itertools import groupby
 
 import pytest
 from support.bent_replies import BENT_REPLIES
-from support.reading import body_of, meaning, mutations, read, survives, well_formed
+from support.reading import body_of, events_of, meaning, mutations, read, survives, well_formed
+from support.received import Request
+from support.rendering import render
+from support.replies import Call, Reply
 from support.server import APIS, Sse
 
 from toolrun.model.wire.framing import Garbled
@@ -56,3 +60,22 @@ def test_any_field_may_be_absent_null_empty_or_of_another_type(api_name, stream)
         read_whole += survives(api_name, [bytes(Sse(*events)) if stream else json.dumps(changed).encode()])
 
     assert read_whole > 100
+
+
+@pytest.mark.parametrize("api_name", APIS)
+def test_deltas_that_pile_up_are_joined_in_their_order(api_name):
+    few, many = [*"abc"], [f"{number} " for number in range(300)]
+    calls = [Call("note", ['{"text": "', *pieces, '"}']) for pieces in (many, few, many)]
+    request = Request(1, "POST", APIS[api_name], {}, '{"model": "mock", "stream": true}')
+    parts = list(render(Reply(many, calls, reasoning=many), request).steps())
+
+    def runs(chunks):
+        deltas = (event for event in events_of(api_name, chunks) if hasattr(event, "text"))
+        by_owner = groupby(deltas, lambda event: (type(event), getattr(event, "id", None)))
+        return [[event.text for event in run] for _, run in by_owner]
+
+    one_by_one, at_once = runs(parts), runs([b"".join(parts)])
+
+    assert [*map(len, one_by_one)] == [300, 300, 302, 5, 302]
+    assert [*map(len, at_once)] == [1, 1, 1, 5, 1]
+    assert [*map("".join, at_once)] == [*map("".join, one_by_one)]

@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from toolrun.agent.history import History
 from toolrun.core.errors import ContextOverflow, Incomplete
 from toolrun.core.events import Event, Notice
+from toolrun.core.generators import Returning
 from toolrun.core.json_text import encoded_length
 from toolrun.core.messages import Message
 from toolrun.model.client import ModelClient
@@ -61,14 +62,9 @@ class Summariser:
         scratch = History()
         scratch.add(Message("user", text, automatic=True))
         client = ModelClient(self._model, self._toolbox, scratch, self._run, system="", max_tokens=limit)
-        events = client.ask(turn, "auto", Course(thread))
-        try:
-            while True:
-                if isinstance(event := next(events), Notice):  # its text is no part of the answer
-                    yield event
-        except StopIteration as end:
-            reply: Reply = end.value
-        self._history.spend(reply.usage)
+        events = Returning(client.ask(turn, "auto", Course(thread)))
+        yield from (event for event in events if isinstance(event, Notice))  # its text is no answer
+        self._history.spend((reply := events.value).usage)
         if limit and reply.ending == "token_limit" and not reply.answer.strip():  # it was still reasoning
             return (yield from self._ask(text, turn, thread, None))
         return reply

@@ -31,9 +31,8 @@ def template(subject: Subject) -> Findings:
     """A handler has a template, such as `{{name}}` or `{name}`. toolrun fills none: arguments are data."""
     if not (handler := subject.tool.handler):
         return
-    texts = [(("env", name), value) for name, value in handler.env.items()] + [
-        ((handler.kind,), handler.source)
-    ]
+    texts: list[tuple[tuple[str, ...], str]] = [(("env", name), value) for name, value in handler.env.items()]
+    texts.append(((handler.kind,), handler.source))
     for steps, text in texts:
         found = {match[1]: match for match in re.finditer(_TEMPLATE, text)} if "{{" in text else {}
         for name, match in found.items():

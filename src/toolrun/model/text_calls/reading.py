@@ -5,6 +5,7 @@ from contextlib import closing
 from functools import partial
 
 from toolrun.core.events import CallDelta, CallStarted, Event, ReasoningDelta, Retry, TextDelta
+from toolrun.core.generators import Returning
 from toolrun.core.messages import Call, Opaque, Slip
 from toolrun.core.tool import Tool
 from toolrun.model.output_schema import InvalidAnswer, OutputSchema
@@ -43,12 +44,7 @@ class TextReading:
 
     def of(self, stream: Generator[Event, None, Reply], reader: Reader) -> Generator[Event, None, Reply]:
         with closing(stream):
-            while True:
-                try:
-                    event = next(stream)
-                except StopIteration as end:
-                    reply: Reply = end.value
-                    break
+            for event in (events := Returning(stream)):
                 if not self._is_over:
                     yield from self._take(event)
                     if self._is_over and not self._took_text_out():
@@ -57,6 +53,7 @@ class TextReading:
                 if type(event) is TextDelta:
                     self._unscanned.append(event.text)
                 yield event
+        reply = events.value
         if not self._is_over:
             self._scanner.is_whole = reply.ending == "done"
             self._scanner.end()
