@@ -190,3 +190,15 @@ def test_the_demo_runs_real_tools_in_a_folder_of_its_own_whatever_is_configured(
         [],
         [],
     )
+
+
+def test_a_replay_reports_the_recorded_cost_and_its_session_spends_none(toolrun, server):
+    toolrun.config(prices={"input": 1000, "output": 2000})
+    server.script("Done")
+    toolrun("once", "--record", "run.jsonl", "go", code=0)
+
+    replayed = toolrun("once", "--replay", "run.jsonl", "--json", "go", code=0).json
+    listed = toolrun("sessions", "list", "--json", code=0).json
+
+    assert replayed["usage"]["cost"] == listed["usage"]["cost"] == pytest.approx(0.02)
+    assert [each["usage"]["cost"] for each in listed["sessions"] if each["id"] == replayed["session"]] == [0]

@@ -54,6 +54,7 @@ class History:
         self.call_ids: set[str] = set()
         self.loaded: dict[str, None] = {}  # the tools that joined the list on the way, in that order
         self.usage = Usage()
+        self.is_replay = False  # so what its replies once cost is not spent again
         self.kept = kept or Kept()
         self.proposed: list[Step] = []  # in force, but neither saved nor final
         self.windows: dict[str, int] = {}  # learnt, by source
@@ -127,16 +128,13 @@ class History:
         if marks.is_prompt(message):
             self._before_prompts.append((message, _State([*self.messages], self._past, self._always_loaded)))
         self._append(message)
-        with self._lock:
-            self.usage = self.usage.plus(usage or Usage())
+        usage = usage and self._counted(usage)
         if self._save:
             self._record("message", **plain(message), **({"usage": plain(usage)} if usage else {}))
 
     def spend(self, usage: Usage) -> None:
         """Count the tokens of a reply that does not join the conversation."""
-        with self._lock:
-            self.usage = self.usage.plus(usage)
-        if usage != Usage():
+        if (usage := self._counted(usage)) != Usage():
             self._record("usage", usage=plain(usage))
 
     def note_nested(self, record: JsonObject) -> None:
@@ -224,6 +222,12 @@ class History:
         prompt = self.messages[position]
         self._rewind(position)
         return prompt
+
+    def _counted(self, usage: Usage) -> Usage:
+        usage = usage._replace(cost=0.0) if self.is_replay and usage.cost else usage
+        with self._lock:
+            self.usage = self.usage.plus(usage)
+        return usage
 
     def _rewind(self, keep: int) -> None:
         if self._before_prompts:

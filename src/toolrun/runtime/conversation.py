@@ -74,6 +74,7 @@ class Conversation:
         if held := self.runner.history.held_calls:
             self._check_held_calls(", ".join(dict.fromkeys(call.name for call in held)), prompt)
         self.session.settings = settings_to_keep(self.runtime.layers, self.runner, self.runtime.agent)
+        self.runner.history.is_replay = bool(self.runtime.options.replay)
         self._has_new_arguments = False
 
     def reconfigure(self, options: Options) -> None:
