@@ -412,3 +412,10 @@ def run():
     toolrun.tool("noisy", python=source)
 
     assert results(toolrun, server, "noisy", "noisy") == ["é" * 40_000] * 2
+
+
+def test_a_timeout_shows_what_was_written_to_the_original_stdout(toolrun, server):
+    source = "import sys, time\ndef run():\n    sys.__stdout__.write('so far')\n    time.sleep(600)\n"
+    toolrun.tool("slow", python=source, timeout=2, env={"PYTHONUNBUFFERED": ""})
+
+    assert "so far" in results(toolrun, server, call("slow"))[0]

@@ -244,6 +244,7 @@ SCRIPTS = {
     "echo $ARG_PATH": "warning unquoted-argument",
     "cat '$ARG_PATH'": "warning unexpanded-argument",
     "git push origin '$ARG_PATH'": "warning unexpanded-argument",
+    "rbash -c 'echo \"$ARG_PATH\"'": "",
     'eval "$ARG_PATH"': "error argument-as-code: confirm: true",
     'line="ls $ARG_PATH"; eval "$line"': "error argument-as-code: eval",
     'timeout 5 /bin/bash -ec "ls $ARG_PATH"': "error argument-as-code: bash -c",

@@ -6,7 +6,7 @@ import pytest
 from toolrun.schema.arguments import ArgumentChecker
 from toolrun.schema.plain import is_plain, plainly_fits
 
-SCALARS = [None, True, False, 0, 1, 1.0, 2.5, -3, "", "a", "1"]
+SCALARS = [None, True, False, 0, 1, 1.0, 2.5, -3, "", "a", "1", ("no", "JSON")]
 TYPES = ["string", "integer", "number", "boolean", "null", "array", "object"]
 # Some values are malformed, and some keywords are not plain.
 KEYWORDS = {

@@ -12,42 +12,21 @@ may come at any point, and Finished is always last.
 """
 
 from collections.abc import Callable
-from dataclasses import FrozenInstanceError, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from time import time as _now
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, dataclass_transform
+from typing import Any, Literal
 
 from toolrun.core.errors import Stopped, ToolrunError
 from toolrun.core.messages import Citation, JsonObject, Reason, Slip, Status, Usage
 
-_Class = TypeVar("_Class", bound=type)
 
-
-@dataclass_transform(frozen_default=True, field_specifiers=(field,))
-def _event(kind: _Class) -> _Class:
-    """A dataclass that takes its methods from Event. Generating them would add 3 ms to every command."""
-    dataclass(init=False, eq=False, repr=False)(kind)
-    return kind
-
-
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class Event:
-    """The base of them all. An event cannot be changed."""
+    """The base of them all. Comparing and printing are written here, which spares each class's import."""
 
     turn: int  # from 1; 0 is before the first request
     parent: str | None = field(default=None, kw_only=True)  # the id of the call whose work this is part of
     time: float = field(default_factory=_now, kw_only=True, compare=False, repr=False)
-
-    if not TYPE_CHECKING:  # a type checker derives these from the fields
-
-        def __init__(self, *values, **named):
-            own = self.__dict__
-            own["time"] = _now()
-            own.update(zip(self.__match_args__, values, strict=False), **named)
-
-        def __setattr__(self, name, value=None):
-            raise FrozenInstanceError(f"cannot change the field {name!r}")
-
-        __delattr__ = __setattr__
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and self._values() == other._values()
@@ -67,11 +46,16 @@ class TurnStarted(Event):
     """A request is about to be sent."""
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class _Text(Event):
-    """An event that only says something."""
+    """Every delta makes one, and a frozen dataclass's own `__init__` would take twice as long."""
 
     text: str
+
+    def __init__(self, turn: int, text: str, *, parent: str | None = None, time: float | None = None) -> None:
+        own = self.__dict__
+        own["turn"], own["text"] = turn, text
+        own["parent"], own["time"] = parent, _now() if time is None else time
 
 
 class TextDelta(_Text):
@@ -90,7 +74,7 @@ class Notice(_Text):
     """A warning for the user."""
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class CallEvent(Event):
     """An event of one call."""
 
@@ -98,7 +82,7 @@ class CallEvent(Event):
     name: str
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class CallStarted(CallEvent):
     """The model begins a call."""
 
@@ -107,18 +91,32 @@ class CallStarted(CallEvent):
     language: str = ""  # of the program in its argument `code`
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False, init=False)
 class _CallText(CallEvent):
     """As `_Text`, for a call."""
 
     text: str
+
+    def __init__(
+        self,
+        turn: int,
+        id: str,
+        name: str,
+        text: str,
+        *,
+        parent: str | None = None,
+        time: float | None = None,
+    ) -> None:
+        own = self.__dict__
+        own["turn"], own["id"], own["name"], own["text"] = turn, id, name, text
+        own["parent"], own["time"] = parent, _now() if time is None else time
 
 
 class CallDelta(_CallText):
     """A piece of a call's arguments."""
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class CallReady(CallEvent):
     """The arguments are whole and have passed their checks."""
 
@@ -133,7 +131,7 @@ class CallOutput(_CallText):
     """Something that the handler has printed."""
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class CallResult(CallEvent):
     """A call is over."""
 
@@ -151,7 +149,7 @@ class CallResult(CallEvent):
     mended: tuple[Slip, ...] = ()  # the slips in the model's call that toolrun put right
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class TurnFinished(Event):
     """The reply and its calls are over."""
 
@@ -159,7 +157,7 @@ class TurnFinished(Event):
     citations: tuple[Citation, ...] = ()
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class Retry(Event):
     """The request is sent again in `wait` seconds, and this turn's earlier events are void."""
 
@@ -169,7 +167,7 @@ class Retry(Event):
     resent: bool = True  # False if the same reply is only told again, as what it turned out to be
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class ContextShrunk(Event):
     """The conversation was made smaller, to fit the window. The sizes are estimates, in tokens."""
 
@@ -179,7 +177,7 @@ class ContextShrunk(Event):
     window: int
 
 
-@_event
+@dataclass(frozen=True, eq=False, repr=False)
 class Finished(Event):
     """The outcome of a prompt."""
 
@@ -188,7 +186,7 @@ class Finished(Event):
     error: str | None = None
     hint: str | None = None
     calls: tuple[CallResult, ...] = ()  # in the model's order
-    usage: Usage = Usage()
+    usage: Usage = Usage()  # noqa: RUF009 (it is immutable)
     session: str | None = None
     fullness: tuple[int, int] | None = None  # the last request's tokens, and its window
     has_schema: bool = False  # so the answer is a JSON value, even if that is a string

@@ -104,7 +104,6 @@ class Process:
 
         try:
             with task.cancel.calling(self._wake):
-                self._send()
                 pump(task.deadline, lambda: answered() or self.status is not None or task.cancel.cancelled)
         except KeyboardInterrupt:  # a signal, when the call runs in the main thread
             stop()
@@ -183,17 +182,15 @@ class Process:
             if descriptor == self._alarm:
                 os.read(descriptor, _CHUNK)
             elif descriptor not in readers:
-                self._send()
+                self._send(descriptor)
             elif data := os.read(descriptor, _CHUNK):
                 readers[descriptor](data)
             else:
                 self._open.remove(descriptor)
 
-    def _send(self) -> None:
-        """As much of the request as its stdin takes now."""
+    def _send(self, descriptor: int) -> None:
         try:
-            if self._unsent and self._popen.stdin:
-                self._unsent = self._unsent[self._popen.stdin.write(self._unsent) or 0 :]
+            self._unsent = self._unsent[os.write(descriptor, self._unsent) :]
         except BrokenPipeError:  # its exit status will say why
             self._unsent = memoryview(b"")
 

@@ -58,6 +58,8 @@ def _has_type(schema: JsonObject, value: Any) -> bool:
     types, actual = types_of(schema), type_of(value)
     if isinstance(value, float) and types != ["number"]:  # 5.0 may have to become 5
         return False
+    if actual == "null" and value is not None:  # a Python caller may bind what is no JSON
+        return False
     is_declared = actual in types or (actual == "integer" and "number" in types)
     return "type" not in schema or (is_declared and KEYWORDS["type"].accepts(schema["type"]))
 

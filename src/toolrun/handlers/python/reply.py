@@ -1,9 +1,9 @@
 """Reading a Python worker's answer to one call. worker/serving.py describes the messages."""
 
 import json
+import os
 from collections.abc import Callable
 from functools import partial
-from random import getrandbits
 
 from toolrun.core.messages import JsonObject
 from toolrun.handlers.job import Job
@@ -14,7 +14,7 @@ class WorkerReply:
 
     def __init__(self, job: Job, on_start: Callable[[], None]) -> None:
         self.fields: JsonObject = {}
-        self.mark = f"\x1e{getrandbits(64):016x}"  # nothing that a handler prints can pass for a message
+        self.mark = f"\x1e{os.urandom(8).hex()}"  # nothing that a handler prints can pass for a message
         self.printed = job.printed(live=False), job.printed(live=False)  # by the function, not its import
         note = partial(_note, self.fields, job, on_start)  # no method, so that nothing refers back to this
         self.feed_stdout, self.feed_stderr = (

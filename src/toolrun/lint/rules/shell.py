@@ -25,7 +25,7 @@ from toolrun.schema.walk import types_of
 
 _BRANCHING = r"\b(?:then|do|case|function)\s|&&|\|\||\(\)"
 # These hand a text to another shell, which does see the variable.
-_EXPANDS_LATER = r"\b(?:(?:a|ba|da|fi|k|s|z)?sh|eval|trap|envsubst|watch|parallel)\b"
+_EXPANDS_LATER = r"\b(?:(?:a|r?ba|t?c|da|fi|m?k|mo|pw|r|s|z)?sh|eval|trap|envsubst|watch|parallel)\b"
 
 
 @on_project("shell-syntax")

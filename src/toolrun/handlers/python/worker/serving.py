@@ -61,6 +61,7 @@ def main() -> None:
         import io
 
         signal.signal(number, signal.SIG_DFL)
+        gc.unfreeze()
         flush([each for each in gc.get_objects() if issubclass(type(each), io.IOBase)])
         if ending:  # stop waiting for a thread or an `atexit` function, and go on with the others
             raise SystemExit(1)
