@@ -125,6 +125,16 @@ def test_every_framing_is_read_and_keeps_its_connection_only_if_that_is_safe(raw
         assert raw.connections == before + (not is_kept), name
 
 
+def test_a_server_that_hangs_up_unannounced_gets_no_second_request_on_a_connection(raw, client, monkeypatch):
+    monkeypatch.setattr("toolrun.net.direct._AT_ONCE", 600)  # however slow this machine is
+    raw.script = [[HELLO, CLOSE], [HELLO], [HELLO]]
+    client.get(raw.url)
+    assert raw.hung_up.acquire(timeout=60)
+
+    assert [client.get(raw.url).content for _ in range(2)] == [b"hello"] * 2
+    assert raw.connections == 3
+
+
 @pytest.mark.parametrize("name", RESPONSES)
 def test_a_response_reads_the_same_however_it_is_cut(name):
     method, response, _ = RESPONSES[name]

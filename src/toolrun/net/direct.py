@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import ssl
 
 KEEP_SECONDS = 60
+_AT_ONCE = 1  # seconds; no server's limit on idle time is that short
 _READ_SIZE = 64 * 1024
 _PORTS = {"http": 80, "https": 443}
 
@@ -49,20 +50,26 @@ class DirectTransport(httpx.BaseTransport):
     def __init__(self, tls: Callable[[], "ssl.SSLContext"], watch: Callable[[socket.socket], None]) -> None:
         self._tls, self._watch = tls, watch
         self._kept: _Kept | None = None
+        # llama.cpp offers to keep a connection, and then closes it. That may cross with the next request.
+        self._server_keeps: bool | None = None
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         url, timeouts = request.url, request.extensions["timeout"]
         if url.scheme not in _PORTS:
             raise httpx.UnsupportedProtocol("the URL must start with http:// or https://")
         origin = _Origin(url.scheme, url.raw_host.decode(), url.port or _PORTS[url.scheme])
-        connected = self._take_kept(origin) or self._connect(origin, timeouts["connect"])
+        reused = self._take_kept(origin)
+        connected = reused or self._connect(origin, timeouts["connect"])
         exchange = _Exchange(connected, request, lambda: self._keep(connected, origin))
         try:
             exchange.send(request, timeouts["write"])
-            return exchange.response(timeouts["read"])
+            response = exchange.response(timeouts["read"])
         except BaseException:
             exchange.close()
             raise
+        if reused:
+            self._server_keeps = True
+        return response
 
     def close(self) -> None:
         kept, self._kept = self._kept, None
@@ -72,9 +79,14 @@ class DirectTransport(httpx.BaseTransport):
     def _keep(self, connected: socket.socket, origin: _Origin) -> None:
         self.close()
         self._kept = _Kept(connected, origin, time.monotonic())
+        if self._server_keeps is False:
+            self.close()
 
     def _take_kept(self, origin: _Origin) -> socket.socket | None:
-        if (kept := self._kept) and kept.serves(origin):
+        kept = self._kept
+        if kept and self._server_keeps is None and time.monotonic() - kept.since < _AT_ONCE:
+            self._server_keeps = False  # until a response comes on this one
+        if kept and kept.serves(origin):
             self._kept = None
             self._watch(kept.socket)
             return kept.socket
