@@ -18,7 +18,7 @@ from pathlib import Path
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import Allow, HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
-from toolrun.handlers.shell import ShellSettings
+from toolrun.handlers.shell.settings import ShellSettings
 
 CASES = {"no `allow`": None, "`allow: {}`": Allow(), "`allow: {write: [.]}`": Allow(write=(".",))}
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from toolrun import yamlfile
 from toolrun.core import placeholders
@@ -12,7 +12,6 @@ from toolrun.core.messages import JsonObject
 from toolrun.core.rules import Rule, parse_rule
 from toolrun.core.tool import HandlerSpec, KindSettings
 from toolrun.handlers.base import BadSetting, Handler, HandlerKind
-from toolrun.handlers.job import Job
 from toolrun.yamlfile import Place
 from toolrun.yamlfile.keys import (
     COUNT,
@@ -27,6 +26,9 @@ from toolrun.yamlfile.keys import (
     Kind,
     WrongKind,
 )
+
+if TYPE_CHECKING:
+    from toolrun.handlers.job import Job
 
 PROMPT_PARAMETERS: JsonObject = {
     "type": "object",
@@ -70,7 +72,7 @@ class AgentSettings(KindSettings):
 
 
 class AgentHandler(Handler):
-    def run(self, job: Job) -> None:
+    def run(self, job: "Job") -> None:
         assert job.caller
         job.result.write(job.caller.converse())
 

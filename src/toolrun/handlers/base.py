@@ -1,26 +1,28 @@
 """What a kind of handler has to provide, and what it is given."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.tool import KindSettings, Tool
-from toolrun.handlers.confiner import Confiner
-from toolrun.handlers.job import Job
-from toolrun.process.supervisor import Supervisor
 from toolrun.yamlfile.keys import Keys
+
+if TYPE_CHECKING:  # reading a tool file needs none of these
+    from toolrun.handlers.confiner import Confiner
+    from toolrun.handlers.job import Job
+    from toolrun.process.supervisor import Supervisor
 
 
 class Host(NamedTuple):
     """What all the handlers of one toolbox share."""
 
     secrets: Secrets
-    supervisor: Supervisor
+    supervisor: "Supervisor"
     warn: Callable[[str], None]
     unavailable: Callable[[UsageError], None]  # told of a server that does not start; it may raise that
-    confiner: Confiner
+    confiner: "Confiner"
 
 
 class Handler:
@@ -29,7 +31,7 @@ class Handler:
     def __init__(self, host: Host) -> None:
         self.host = host
 
-    def run(self, job: Job) -> None:
+    def run(self, job: "Job") -> None:
         """Write the result to `job.result`, or raise HandlerFailed."""
         raise NotImplementedError
 

@@ -1,6 +1,5 @@
 """Checking tool files offline. Nothing is run or imported, and no connection is opened."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -43,20 +42,11 @@ def validate(
 
 
 def _check(project: Project, files: list[YamlFile]) -> Iterator[Diagnostic]:
-    for project_rule in rule.on_project.rules:
-        yield from project_rule.run([project])
-    for file_rule in rule.on_file.rules:
-        yield from file_rule.run(files)
+    yield from rule.on_project.run([project])
+    yield from rule.on_file.run(files)
     nodes = [node for subject in project.subjects for node in subject.nodes]
-    having = defaultdict(list)  # by keyword, the positions of its nodes
-    for position, node in enumerate(nodes):
-        for keyword in node.schema:
-            having[keyword].append(position)
-    for schema_rule in rule.on_schema.rules:
-        positions = sorted({position for keyword in schema_rule.keywords for position in having[keyword]})
-        yield from schema_rule.run(map(nodes.__getitem__, positions) if schema_rule.keywords else nodes)
-    scripts = [program for program in project.programs if program.script]
-    for script_rule in rule.on_bash.rules:
-        yield from script_rule.run(scripts)
-    for tool_rule in rule.on_tool.rules:
-        yield from tool_rule.run(project.subjects)
+    yield from rule.on_schema.run(nodes, lambda node: node.schema)
+    yield from rule.on_bash.run([program for program in project.programs if program.script])
+    yield from rule.on_tool.run(
+        project.subjects, lambda each: [each.tool.handler.kind] if each.tool.handler else []
+    )

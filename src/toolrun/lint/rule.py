@@ -7,7 +7,8 @@ def no_tests(subject: Subject) -> Findings:
         yield warning(subject.entry.place, "add a test")
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import wraps
 from typing import Generic, Literal, NamedTuple, TypeVar
 
@@ -45,7 +46,7 @@ SUMMARIES = dict(LOAD_RULES)
 class LintRule(NamedTuple, Generic[T]):
     name: str
     check: Callable[[T], Findings]
-    keywords: frozenset[str]  # if any, a schema is checked only when it has one of them
+    keywords: frozenset[str]  # if any, it is only for a schema with one of them, or a handler of that kind
 
     def run(self, subjects: Iterable[T]) -> list[Diagnostic]:
         return [found._replace(rule=self.name) for subject in subjects for found in self.check(subject)]
@@ -64,6 +65,17 @@ class Scope(Generic[T]):
             return self.rules[-1]
 
         return register
+
+    def run(
+        self, subjects: Sequence[T], keywords_of: Callable[[T], Iterable[str]] = lambda _: ()
+    ) -> Findings:
+        having = defaultdict(list)  # by keyword, the positions of its subjects
+        for position, subject in enumerate(subjects):
+            for keyword in keywords_of(subject):
+                having[keyword].append(position)
+        for each in self.rules:
+            positions = sorted({position for keyword in each.keywords for position in having[keyword]})
+            yield from each.run(map(subjects.__getitem__, positions) if each.keywords else subjects)
 
 
 on_file: Scope[YamlFile] = Scope()

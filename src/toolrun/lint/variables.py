@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from toolrun.core.diagnostics import Diagnostic
-from toolrun.handlers.shell import variable_name
+from toolrun.handlers.shell.settings import variable_name
 from toolrun.lint.bash import Script, Use
 from toolrun.lint.rule import finding_in
 from toolrun.lint.subjects import Subject

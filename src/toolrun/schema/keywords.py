@@ -95,5 +95,5 @@ IN_PLACE = frozenset(
 def malformed(schema: dict[str, Any]) -> Iterator[str]:
     """This schema's own keywords that have a value of the wrong shape."""
     for keyword, value in schema.items():
-        if keyword in KEYWORDS and not KEYWORDS[keyword].accepts(value):
+        if (shape := KEYWORDS.get(keyword)) and not shape.accepts(value):
             yield keyword

@@ -27,7 +27,8 @@ def no_description(subject: Subject) -> Findings:
         message = "this tool has no description; add one that says what it does and when to use it"
         yield warning(entry.body.at("name"), message)
     for name, schema in subject.properties.items():
-        if entry.schema and isinstance(schema, dict) and not subject.resolved(schema).get("description"):
+        is_described = not isinstance(schema, dict) or schema.get("description")
+        if entry.schema and not (is_described or subject.resolved(schema).get("description")):
             message = f"the parameter {quoted(name)} has no description; tell the model what to put there"
             yield warning(entry.schema.at("properties", name), message, key=True)
 

@@ -27,10 +27,10 @@ _COMPLETE_AT = {"cd": 2, "pushd": 2, "sleep": 2, "pwd": 1, "whoami": 1, "true": 
 @on_script("folded-script")
 def folded_script(subject: Subject, script: Script) -> Findings:
     """A script of several lines is not under `|`, so YAML joins two commands into one."""
-    place = subject.handler_at("shell")
     # Finding a value in its file is slow, and a line that stands there as it is was not joined.
-    if all(line in place.file.text for line in script.text.splitlines()):
+    if all(line in subject.entry.place.file.text for line in script.text.splitlines()):
         return
+    place = subject.handler_at("shell")
     words = {word.start: (each, at) for each in script.commands for at, word in enumerate(each.words)}
     for number, before, start in _joins(place, script.text):
         if before.endswith("\\") and not before.endswith("\\\\"):

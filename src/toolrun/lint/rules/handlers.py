@@ -5,7 +5,7 @@ import re
 
 from toolrun.core.diagnostics import quoted
 from toolrun.core.tool import HandlerSpec
-from toolrun.handlers.shell import variable_name
+from toolrun.handlers.shell.settings import variable_name
 from toolrun.lint.bash import Script, Word
 from toolrun.lint.rule import Findings, error, finding_in, on_script, on_tool, warning
 from toolrun.lint.subjects import Subject

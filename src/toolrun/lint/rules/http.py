@@ -21,9 +21,10 @@ def _on_http(name: str) -> Callable[[_Check], LintRule[Subject]]:
         @wraps(check)
         def check_tool(subject: Subject) -> Findings:
             settings = subject.tool.handler and subject.tool.handler.settings
-            return check(subject, settings) if isinstance(settings, HttpSettings) else iter(())
+            assert isinstance(settings, HttpSettings)
+            return check(subject, settings)
 
-        return on_tool(name)(check_tool)
+        return on_tool(name, "http")(check_tool)
 
     return register
 

@@ -76,7 +76,7 @@ def root_keyword(node: Node) -> Findings:
         yield finding(node.at("$ref"), message, is_error="openai" in node.subject.targets)
 
 
-@on_schema("array-items")
+@on_schema("array-items", "type")
 def array_items(node: Node) -> Findings:
     """An array does not say what it holds, which OpenAI and Gemini refuse."""
     if "items" not in node.schema and "array" in node.types:

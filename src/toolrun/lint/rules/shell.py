@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from toolrun.core.diagnostics import Diagnostic, quoted
 from toolrun.core.errors import did_you_mean
-from toolrun.handlers.shell import variable_name
+from toolrun.handlers.shell.settings import variable_name
 from toolrun.lint.bash import Script
 from toolrun.lint.rule import (
     Findings,

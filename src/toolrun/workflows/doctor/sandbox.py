@@ -9,7 +9,7 @@ from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Allow, HandlerSpec, Tool
 from toolrun.handlers.dispatch import Handlers
-from toolrun.handlers.shell import ShellSettings
+from toolrun.handlers.shell.settings import ShellSettings
 from toolrun.process.sandbox import mechanism
 from toolrun.workflows.doctor.probes import Check
 

@@ -1,4 +1,4 @@
-"""Shell handlers. Arguments reach a script as variables and as a file, never as part of its text."""
+"""Running a script. Arguments reach it as variables and as a file, never as part of its text."""
 
 import json
 import os
@@ -6,21 +6,16 @@ import re
 import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import closing
-from functools import lru_cache
 
 from toolrun.core.errors import HandlerFailed
 from toolrun.core.limits import MB
-from toolrun.core.messages import JsonObject
-from toolrun.core.tool import HandlerSpec, KindSettings
-from toolrun.handlers.base import Handler, HandlerKind, Host
+from toolrun.handlers.base import Handler, Host
 from toolrun.handlers.environment import environment
 from toolrun.handlers.job import Job
-from toolrun.handlers.scripts import scripts_among
+from toolrun.handlers.shell.settings import ShellSettings, variable_name
 from toolrun.process.process import Process
 from toolrun.process.supervisor import Launch, describe_exit, using_scratch
-from toolrun.yamlfile.keys import TEXT, Key, one_of
 
 _CLOSED_PIPE = 141
 _MAX_VARIABLE_BYTES = 128 * 1024  # Linux's, for one "NAME=value"
@@ -35,22 +30,6 @@ _STRICT = (
     """trap "set -e; trap - DEBUG" DEBUG ;; esac' ERR; """
     "shopt -s inherit_errexit 2>/dev/null; set -eEuT -o pipefail; "
 )
-
-
-@lru_cache(maxsize=4096)
-def variable_name(parameter: str) -> str:
-    return "ARG_" + re.sub(r"[^A-Za-z0-9]", "_", parameter).upper()
-
-
-class ShellSettings(KindSettings):
-    def __init__(self, values: JsonObject) -> None:
-        self.returns_files = values.get("returns") == "files"
-
-    def code_files(self, spec: HandlerSpec) -> Iterable[str]:
-        return scripts_among(re.findall(r"[\w./~-]+", spec.source), spec)
-
-    def for_preview(self) -> KindSettings:
-        return ShellSettings({})  # what a preview prints is text
 
 
 class ShellHandler(Handler):
@@ -99,18 +78,6 @@ class ShellHandler(Handler):
                 _leave_unset(source, name, "is too long for an environment variable")
             command.append(_write(folder, "script", source.encode(errors="replace")))
         return Process(self.host.supervisor, job.tool.name, command, env, job.spec.cwd, launch=launch)
-
-
-KIND = HandlerKind(
-    "shell",
-    {
-        "shell": Key(TEXT, "A script that reads $ARG_<NAME>. Bash runs it, unless it starts with #!."),
-        "returns": Key(one_of("files", "text"), "files: the script prints the paths of files to return."),
-    },
-    ShellSettings,
-    ShellHandler,
-    runs_code=True,
-)
 
 
 def _program(source: str) -> list[str]:
