@@ -11,6 +11,7 @@ from toolrun.core.tool import Tool
 _LONGEST_LINE = 1000  # characters; a longer one counts as several, so that all of it can be reached
 _OVERLAP = 200  # of such a line's pieces, in a search
 _SEARCH_SECONDS = 10
+_MERE_WORDS = r"[\w .|:=/,-]{1,200}"  # which match the same in a line as in a longer text, and quickly
 
 READ_RESULT = Tool(
     "read_result",
@@ -31,10 +32,11 @@ READ_RESULT = Tool(
 def excerpt(chunks: Iterable[bytes], arguments: JsonObject, room: int) -> str:
     """The lines that the arguments ask for, in about `room` characters, and how to get more."""
     first, most = arguments.get("first_line", 1), arguments.get("max_lines")
-    search = _searcher(arguments["pattern"]) if arguments.get("pattern") else None
+    pattern = arguments.get("pattern")
+    search = _searcher(pattern) if pattern else None
     shown: list[str] = []
     number, carried, note = 0, "", ""
-    for number, line in enumerate(_lines(chunks), 1):
+    for number, line in _numbered(_pieces(chunks), pattern):
         text, carried = carried + line, "" if line[-1] == "\n" else line[-_OVERLAP:]
         try:
             if number < first or (search and not search(text, len(text) - len(line))):
@@ -53,12 +55,27 @@ def excerpt(chunks: Iterable[bytes], arguments: JsonObject, room: int) -> str:
     return text + "\n" * bool(note and text and text[-1] != "\n") + note
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[str]:
+def _pieces(chunks: Iterable[bytes]) -> Iterator[list[str]]:
+    """The lines, some thousands at a time."""
     rest = ""
     for text in codecs.iterdecode(chunks, "utf-8", "replace"):
         *lines, rest = re.findall(rf"[^\n]{{0,{_LONGEST_LINE}}}\n|[^\n]{{1,{_LONGEST_LINE}}}", rest + text)
-        yield from lines
-    yield from filter(None, [rest])
+        yield lines
+    yield [rest] if rest else []
+
+
+def _numbered(pieces: Iterable[list[str]], pattern: str | None) -> Iterator[tuple[int, str]]:
+    """Each line with its number, but for those that a pattern of mere words is plainly not among."""
+    words = re.compile(pattern) if pattern and re.fullmatch(_MERE_WORDS, pattern) else None
+    count = 0
+    for lines in pieces:
+        # The first may go on from an earlier line, and the last has the count and what goes on after it.
+        if words and lines[1:] and lines[0][-1] == "\n" and not words.search("".join(lines)):
+            yield count + 1, lines[0]
+            yield count + len(lines), lines[-1]
+        else:
+            yield from enumerate(lines, count + 1)
+        count += len(lines)
 
 
 def _searcher(pattern: str) -> Callable[[str, int], bool]:
