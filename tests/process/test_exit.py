@@ -1,9 +1,14 @@
+import os
 import signal
+import subprocess
+import threading
 
 import pytest
 from support.calls import results
 from support.cli import eventually
 from support.server import call
+
+from toolrun.process.supervisor import Supervisor
 
 SLOW = """
 import atexit, threading, time
@@ -105,3 +110,21 @@ def test_surplus_workers_get_time_to_finish(toolrun, server):
     results(toolrun, server, "slow", *(f"t{number}" for number in range(64)))
 
     assert toolrun.read("log") == "call thread atexit"
+
+
+def test_a_signal_while_a_process_starts_does_not_leave_it_behind():
+    supervisor, started, interrupted = Supervisor(), [], threading.Event()
+
+    def launch(*command, **options):
+        started.append(subprocess.Popen(*command, **options))
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        interrupted.wait(60)
+        return started[0]
+
+    with pytest.raises(KeyboardInterrupt):
+        supervisor.start(["sleep", "60"], os.environ, None, launch=launch)
+    interrupted.set()
+    supervisor.close()
+
+    with started[0] as process:
+        assert process.wait() < 0

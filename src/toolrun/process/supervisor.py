@@ -9,11 +9,13 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from queue import SimpleQueue
 
+from toolrun.core.background import next_from
 from toolrun.core.errors import HandlerFailed
 from toolrun.core.messages import Reason
 from toolrun.process.open_files import near_open_file_limit
-from toolrun.process.resources import NotStarted, preparing
+from toolrun.process.resources import NotStarted, preparing, start_thread
 
 GRACE = 0.5  # seconds to clean up after SIGTERM, or to close a pipe after the process has ended
 PATIENCE = 5.0  # seconds for a process to end by itself, when there is no hurry
@@ -56,7 +58,19 @@ class Supervisor:
         owner: str = "",
         launch: Launch | None = None,
     ) -> subprocess.Popen[bytes]:
-        """If this raises, the command has not run."""
+        """If this raises an error, the command has not run."""
+        # A signal between starting a process and noting it would leave it behind.
+        return _beyond_signals(lambda: self._start(command, env, cwd, stdin, owner, launch))
+
+    def _start(
+        self,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        cwd: str | None,
+        stdin: bool,
+        owner: str,
+        launch: Launch | None,
+    ) -> subprocess.Popen[bytes]:
         with self._lock:
             if self.closing:
                 raise HandlerFailed("was cancelled", reason=Reason.INTERRUPTED)
@@ -208,6 +222,24 @@ def using_scratch() -> Iterator[None]:
             f"toolrun cannot write to its temporary folder: {place}{error.strerror}",
             "free some space, or set TMPDIR to another folder",
         ) from None
+
+
+def _beyond_signals(start: Callable[[], subprocess.Popen[bytes]]) -> subprocess.Popen[bytes]:
+    """Only the main thread is interrupted, so another does its work. A signal then ends only the wait."""
+    if threading.current_thread() is not threading.main_thread():
+        return start()
+    outcomes: SimpleQueue[subprocess.Popen[bytes] | Exception] = SimpleQueue()
+
+    def work() -> None:
+        try:
+            outcomes.put(start())
+        except Exception as error:
+            outcomes.put(error)
+
+    start_thread(work)
+    if isinstance(outcome := next_from(outcomes), Exception):
+        raise outcome
+    return outcome
 
 
 def _start_helper(script: str, *arguments: str) -> subprocess.Popen[bytes]:

@@ -4,7 +4,8 @@ import json
 import os
 import random
 import signal
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from operator import eq
 
 import pytest
 from support.server import Reply, Tokens, call, error
@@ -141,7 +142,8 @@ def test_a_server_that_counts_only_what_its_cache_lacks_gets_no_step(toolrun, se
     add_fetch(toolrun, size, read_only=True)
 
     def caching(request):
-        cached = len(os.path.commonprefix([each.body for each in server.requests[-2:]])) // 4  # noqa: RUF071
+        previous, latest = server.requests[-2:][0].body, request.body
+        cached = sum(takewhile(bool, map(eq, previous, latest))) // 4
         cached *= len(server.requests) > 1
         usage = Tokens(max(tokens_in(request) - cached, 1), cached=cached * says_cached)
         made = [call("fetch", n=len(request.calls))] * (len(request.calls) < 8)

@@ -44,7 +44,9 @@ def test_a_server_that_fails_to_start_is_quoted(toolrun, llama_server):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_the_server_is_stopped_even_before_it_is_ready(toolrun, llama_server, number):
-    llama_server("trap '' TERM INT; touch started; sleep 600")
+    # Nothing can guard the instant of starting against SIGKILL. A full pipe waits until toolrun is past it.
+    wait = "head -c 200000 /dev/zero; " * (number == signal.SIGKILL)
+    llama_server(f"trap '' TERM INT; {wait}touch started; sleep 600")
     process = toolrun.start("once", "go", "--local", "model.gguf")
     eventually(lambda: toolrun.read("started") is not None)
 
