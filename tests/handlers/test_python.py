@@ -276,7 +276,7 @@ def test_the_worker_runs_on_other_pythons(toolrun, server):
         typed, failing = results(toolrun, server, call("typed", **TYPED_ARGUMENTS), "failing")
 
         assert typed == '[2020, "b"]'
-        assert failing.endswith("KeyError: 1")
+        assert failing == "failing failed with an exception\nKeyError: 1\n  at <failing>:2 in run"
 
 
 def test_a_returned_path_is_sent_as_a_file(toolrun, server):

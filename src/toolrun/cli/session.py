@@ -1,5 +1,6 @@
 """A conversation on the command line: each prompt is run in front of a view."""
 
+import gc
 import math
 import sys
 from collections.abc import Iterator
@@ -28,6 +29,9 @@ class CliSession(Conversation):
         super().__init__(options, frontend, command, deadline)
         self._options, self._terminal = options, frontend
         self.keyboard: Keyboard | None = None  # whose typing the views show
+        # Starting is over. Under its high threshold, a long run's garbage would pile up to 15 MB.
+        gc.freeze()
+        gc.set_threshold(10_000)
 
     @contextmanager
     def view(self, *, show_answer: bool) -> Iterator[View]:
