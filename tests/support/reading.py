@@ -8,7 +8,7 @@ from support.replies import Reply, Sse, call
 from toolrun.model.reply import read_reply
 from toolrun.model.transport import Response
 from toolrun.model.transport.failures import Failure
-from toolrun.model.wire import load_wire
+from toolrun.model.wire import load_reader, load_wire
 from toolrun.model.wire.base import SentCall
 from toolrun.model.wire.ids import CallIds
 from toolrun.model.wire.reader import Context
@@ -20,7 +20,7 @@ def events_of(api, chunks):
     context = Context(
         1, "test", CallIds(set(), 0), lambda _, name: name if name in ("note", "ping") else None
     )
-    return read_reply(Response(200, {}, iter(chunks)), load_wire(api).reader(context))
+    return read_reply(Response(200, {}, iter(chunks)), load_reader(api)(context))
 
 
 def read(api, chunks):

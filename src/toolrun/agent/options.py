@@ -16,7 +16,7 @@ class RunOptions(NamedTuple):
     fail_on_tool_error: bool = False
     context_window: int | None = None  # tokens
     compact: bool = True
-    reports_calls: bool = True  # false leaves their arguments and results out of Finished, and out of memory
+    reports_calls: bool = True  # false keeps only each tool's latest in Finished, and so in memory
     # An agent's own:
     system: str | None = None
     limits: Limits = NO_LIMITS

@@ -139,7 +139,7 @@ class Runner:
 
 
 class _Tally:
-    """What Finished reports, gathered from the events before it."""
+    """What Finished reports, gathered from the events before it. Unless `in_full`, old calls are dropped."""
 
     def __init__(self, in_full: bool) -> None:
         self.turn, self._in_full = 0, in_full
@@ -154,13 +154,14 @@ class _Tally:
         match event:
             case TurnStarted():
                 self.turn, self._this_turn = event.turn, []
+                if not self._in_full:
+                    latest = {call.name: call for call in self.calls}
+                    self._calls = {call.id: call for call in latest.values()}
             case CallStarted():
                 self._calls[event.id] = None
                 self._this_turn.append(event.id)
             case CallResult():
-                self._calls[event.id] = (
-                    event if self._in_full else replace(event, arguments=None, result="", detail="")
-                )
+                self._calls[event.id] = event
             case Retry():
                 while self._this_turn:
                     self._calls.pop(self._this_turn.pop(), None)

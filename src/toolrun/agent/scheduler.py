@@ -20,7 +20,8 @@ from toolrun.core.events import CallDelta, CallReady, CallRunning, CallStarted, 
 from toolrun.core.generators import Returning
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import Call, JsonObject, Reason, Result, interrupted, not_run
-from toolrun.model.wire.reader import Reply, join
+from toolrun.model.wire.lenient import join
+from toolrun.model.wire.reader import Reply
 from toolrun.schema.plain import is_plain
 from toolrun.tools.approval import Answer
 from toolrun.tools.executor import CheckedCall, Executor, result_event

@@ -17,7 +17,6 @@ from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import Finished
 from toolrun.runtime.runtime import Runtime
 from toolrun.ui import jsonl
-from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.progress import Meter
 from toolrun.ui.summary import shorten, tokens
 from toolrun.workflows.batch.input import BatchInput
@@ -142,7 +141,7 @@ def _conclude(plan: Plan, meter: Meter, stop: Stopped | ToolrunError | None, opt
             {
                 **counts,
                 "left": left,
-                "usage": usage_fields(meter.usage),
+                "usage": meter.usage._asdict(),
                 "exit_code": exit_code,
                 "error": stop and stop.message,
             }

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import typer
 
 from toolrun.core.errors import ToolrunError
-from toolrun.core.tool import Tool
+
+if TYPE_CHECKING:
+    from toolrun.core.tool import Tool
 
 
 def _completer(words: Callable[[typer.Context], Iterable[str]]) -> Callable[[typer.Context, str], list[str]]:
@@ -29,7 +32,7 @@ def agent_names(context: typer.Context) -> Iterable[str]:
     return [tool.name for tool in _tools(context) if tool.handler and tool.handler.kind == "agent"]
 
 
-def _tools(context: typer.Context) -> list[Tool]:
+def _tools(context: typer.Context) -> list["Tool"]:
     from toolrun.config.layers import Layers
     from toolrun.runtime.tool_paths import tool_paths
     from toolrun.toolfile.load import load_tools

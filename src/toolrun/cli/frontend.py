@@ -8,14 +8,14 @@ from toolrun.core.diagnostics import escaped
 from toolrun.core.words import count
 from toolrun.runtime.frontend import Frontend
 from toolrun.tools.approval import Answer, Question
-from toolrun.ui.view import View
+from toolrun.ui.stderr import Stderr
 
 
 class TerminalFrontend(Frontend):
     """Remarks on stderr and questions on the terminal, through whichever `view` is showing."""
 
     def __init__(self, quiet: bool) -> None:
-        self.view = View()
+        self.view = Stderr()
         self._quiet = quiet
 
     def inform(self, text: str) -> None:

@@ -24,7 +24,6 @@ from toolrun.core.words import count
 from toolrun.ui import audit as audit_text
 from toolrun.ui import conversation
 from toolrun.ui.audit import SavedRun
-from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.summary import shorten, tokens
 
 app = typer.Typer(
@@ -57,7 +56,7 @@ def list_(
     listed = list(islice(found, limit or (None if everything or options.json or since else _LISTED)))
     total = reduce(Usage.plus, (run.ending.usage for run in listed), Usage())
     if options.json:
-        print_json({"sessions": [_described(run) for run in listed], "usage": usage_fields(total)})
+        print_json({"sessions": [_described(run) for run in listed], "usage": total._asdict()})
     elif not listed:
         which = "such" if since or failed else "saved"
         say(f"there are no {which} sessions{' for this folder' * here} in {session.folder()}")
@@ -239,7 +238,7 @@ def _described(run: SavedRun) -> JsonObject:
         "exit_code": ending.exit_code,
         "error": ending.error,
         "running": ending.is_running,
-        "usage": usage_fields(ending.usage),
+        "usage": ending.usage._asdict(),
     }
 
 

@@ -12,11 +12,10 @@ from toolrun.cli.output import print_text, say
 from toolrun.config.settings import resolve
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
-from toolrun.model.model import features_of
+from toolrun.model.first_features import features_of
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.wire import load_wire
 from toolrun.runtime.runtime import Runtime
-from toolrun.schema.strict.rewrite import NotStrict, rewrite
 
 app = typer.Typer(add_completion=False)
 # What decides how a tool is sent.
@@ -64,6 +63,8 @@ def wire_json(adapter: ToolAdapter, tools: list[Tool], options: CliOptions) -> l
 
 
 def _why_not_strict(adapter: ToolAdapter, tool: Tool) -> str | None:
+    from toolrun.schema.strict.rewrite import NotStrict, rewrite
+
     if tool.kind != "function" or tool.strict is False:
         return None
     try:

@@ -138,7 +138,7 @@ class Message(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """None is unknown, which is not zero. Input includes the cached tokens."""
+    """None is unknown, which is not zero. Input includes the cached tokens. Scripts get these names."""
 
     input_tokens: int | None = None
     output_tokens: int | None = None

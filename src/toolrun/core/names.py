@@ -25,9 +25,14 @@ def flat_name(name: str) -> str:
 
 def short_id(seed: str) -> str:
     """Nine letters or digits, the narrowest form that a server insists on."""
+    return digest(seed, 9)
+
+
+def digest(data: str | bytes, length: int) -> str:
+    """The first hex digits of a SHA-256."""
     from hashlib import sha256  # which loads OpenSSL
 
-    return sha256(seed.encode(errors="replace")).hexdigest()[:9]
+    return sha256(data.encode(errors="replace") if isinstance(data, str) else data).hexdigest()[:length]
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -150,20 +150,6 @@ ADAPTATIONS = (
     ),
 )
 
-# The features that every wire starts with, beside its own optional fields.
-COMMON_FIELDS = frozenset(
-    {
-        Feature.OUTPUT_SCHEMA,
-        Feature.PARALLEL_SWITCH,
-        Feature.TOOL_CHOICE,
-        Feature.STRICT_FLAG,
-        Feature.ALL_KEYWORDS,
-        Feature.REASONING,
-        Feature.SERVER_IDS,
-        Feature.RESULT_FILES,
-    }
-)
-
 
 def candidates(failure: Failure) -> Iterator[Adaptation]:
     complaint = failure.server_message[:4000]

@@ -112,7 +112,7 @@ class ModelClient:
         ids = CallIds(self._history.call_ids, len(self._history.messages))
         alternatives = self._settings.extra_body.get("n") not in (None, 1)
         context = Context(attempts.turn, self._body.source, ids, self.adapter.tool_name, alternatives)
-        reader = self._model.wire.reader(context)
+        reader = self._model.reader(context)
         request = Request(attempts.body, self._inputs, self._run.cancel, attempts.course)
         with self._model.transport.send(request) as response:
             self._model.published.load_meanwhile()

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from toolrun.config.settings import Settings
-from toolrun.core.features import Feature, Features
+from toolrun.core.features import Feature
 from toolrun.core.messages import Usage
-from toolrun.model.adaptations import COMMON_FIELDS, Adaptation
+from toolrun.model.adaptations import Adaptation
 from toolrun.model.capacity import Capacity
 from toolrun.model.catalog import CatalogEntry
+from toolrun.model.first_features import features_of
 from toolrun.model.history_view import HistoryView
 from toolrun.model.omissions import Omissions
 from toolrun.model.tool_adapter import ToolAdapter
 from toolrun.model.transport import Transport
-from toolrun.model.wire import load_wire
+from toolrun.model.wire import load_reader, load_wire
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Model:
         self.replay = replay  # what the transport answers from, if that is a recording
         self.recorder = recorder  # what it writes to, if anything
         self.settings, self.transport, self.key_hint = settings, transport, key_hint
-        self.wire = load_wire(settings.api)
+        self.wire, self.reader = load_wire(settings.api), load_reader(settings.api)
         self.features = features_of(settings)
         self.published, self.capacity = CatalogEntry(settings), Capacity()
         self.truncation_reported = self.unparsed_reported = False
@@ -98,13 +99,3 @@ class Model:
             useless = self._switched.intersection(features)
             self._switched -= useless
             self.features ^= useless
-
-
-def features_of(settings: Settings) -> Features:
-    wire, vendor = load_wire(settings.api), settings.vendor
-    features = (settings.native & wire.native).union(
-        COMMON_FIELDS, wire.optional_fields, vendor.optional_fields if vendor else ()
-    )
-    features |= {Feature.TEXT_CALLS} if settings.tool_calls == "text" else set()
-    # Each type of `thinking` takes other fields, so the user's own is not added to.
-    return features - {Feature.VISIBLE_THINKING} if "thinking" in settings.extra_body else features

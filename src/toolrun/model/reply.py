@@ -8,7 +8,8 @@ from toolrun.core.limits import MAX_REPLY_BYTES, MB
 from toolrun.model.transport import Response, failures
 from toolrun.model.transport.failures import Failure
 from toolrun.model.wire import framing
-from toolrun.model.wire.reader import Reader, Reply, ServerError, objects
+from toolrun.model.wire.lenient import objects
+from toolrun.model.wire.reader import Reader, Reply, ServerError
 
 _BAD_SAMPLE = "(?i)fail|malformed|invalid|unexpected|error|timeout|insufficient"
 _MOST_REPEATS = 3  # a Responses stream repeats its content as it ends

@@ -14,7 +14,8 @@ from toolrun.core.errors import UsageError
 from toolrun.core.messages import JsonObject
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
-from toolrun.model.model import Model, features_of
+from toolrun.model.first_features import features_of
+from toolrun.model.model import Model
 from toolrun.model.transport import Transport
 from toolrun.model.transport.authenticated import Authenticated, KeyHeaders
 from toolrun.model.transport.http import Http

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from hashlib import sha256
 
 from toolrun.core import files
 from toolrun.core.errors import UsageError
 from toolrun.core.folders import cache_folder, config_folder, data_folder
+from toolrun.core.names import digest
 from toolrun.core.paths import is_inside
 from toolrun.core.spelling import option
 from toolrun.core.tool import HandlerSpec, Tool
@@ -46,7 +46,7 @@ class TrustList:
         return True
 
     def _entry(self, folder: str) -> str:
-        return os.path.join(self._folder, sha256(os.fsencode(os.path.realpath(folder))).hexdigest()[:32])
+        return os.path.join(self._folder, digest(os.fsencode(os.path.realpath(folder)), 32))
 
 
 def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str, ...]:

@@ -3,11 +3,10 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import BudgetSpent, Stopped, UsageError, out_of_time
-from toolrun.core.events import Listener
 from toolrun.core.messages import Call, JsonObject, Result, Usage
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
@@ -15,6 +14,9 @@ from toolrun.core.words import dollars
 from toolrun.tools.approval import Approvals
 from toolrun.tools.inbox import Inbox
 from toolrun.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from toolrun.core.events import Listener
 
 
 class Limits(NamedTuple):
@@ -55,11 +57,11 @@ class Delegate(Protocol):
         is_named: bool,
         toolbox: Toolbox,
         run: "RunContext",
-        listener: Listener,
+        listener: "Listener",
     ) -> str: ...
 
     def call(
-        self, calls: Sequence[Call], toolbox: Toolbox, run: "RunContext", listener: Listener
+        self, calls: Sequence[Call], toolbox: Toolbox, run: "RunContext", listener: "Listener"
     ) -> list[Result]: ...
 
 

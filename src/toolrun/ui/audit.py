@@ -11,7 +11,6 @@ from typing import NamedTuple
 from toolrun.agent.audit import Ending
 from toolrun.agent.session import SessionInfo
 from toolrun.core.errors import ExitCode
-from toolrun.core.events import ContextShrunk
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import dollars
 from toolrun.ui import summary
@@ -87,9 +86,7 @@ def _entry(entry: JsonObject) -> str:
         case "prompt":
             return f"prompt: {shorten(entry['text'], 80)}"
         case "context":
-            return summary.shrunk(
-                ContextShrunk(0, *(entry[key] for key in ("step", "before", "after", "window")))
-            )
+            return summary.shrunk(entry["step"], entry["before"], entry["after"], entry["window"])
         case "end":
             ending = outcome(Ending(entry["exit_code"], None, Usage()))
             return f"ended: {ending}" + (f": {shorten(entry['error'], 400)}" if entry["error"] else "")

@@ -4,7 +4,7 @@ import json
 
 from toolrun.core import events
 from toolrun.core.events import CallResult, Event, Finished
-from toolrun.core.messages import JsonObject, Usage
+from toolrun.core.messages import JsonObject
 
 
 def line(event: Event) -> str | None:
@@ -22,19 +22,8 @@ def document(finished: Finished) -> JsonObject:
         "error": finished.error,
         "hint": finished.hint,
         "calls": [_call(call) for call in finished.calls],
-        "usage": usage_fields(finished.usage),
+        "usage": finished.usage._asdict(),
         "session": finished.session,
-    }
-
-
-def usage_fields(usage: Usage) -> JsonObject:
-    return {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "cached_tokens": usage.cached_tokens,
-        "cache_write_tokens": usage.cache_write_tokens,
-        "reasoning_tokens": usage.reasoning_tokens,
-        "cost": usage.cost,
     }
 
 
@@ -57,7 +46,7 @@ def _described(event: Event) -> tuple[str, JsonObject]:
             return "call_result", _call(event)
         case events.TurnFinished():
             citations = [{"title": each.title, "url": each.url} for each in event.citations]
-            return "turn_finished", {"usage": usage_fields(event.usage), "citations": citations}
+            return "turn_finished", {"usage": event.usage._asdict(), "citations": citations}
         case events.Retry():
             fields = {"attempt": event.attempt, "wait": event.wait, "reason": event.reason}
             return "retry", fields | ({} if event.resent else {"resent": False})

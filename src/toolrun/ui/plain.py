@@ -38,7 +38,7 @@ class PlainView(View):
                 self._forget_turn()
                 self.log(f"warning: {summary.retrying(event)}")
             case events.ContextShrunk():
-                self.log(summary.shrunk(event))
+                self.log(summary.shrunk(event.step, event.before, event.after, event.window))
             case events.TurnFinished():
                 for citation in event.citations:
                     self.log(summary.source(citation))

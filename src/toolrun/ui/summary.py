@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from toolrun.core.events import CallResult, ContextShrunk, Finished, Retry
 from toolrun.core.messages import Citation, Usage
 from toolrun.core.words import count, dollars
 from toolrun.ui.text import clean
+
+if TYPE_CHECKING:
+    from toolrun.core.events import CallResult, Finished, Retry
 
 # How a call ended, where its result does not speak for itself.
 OUTCOMES = {
@@ -47,7 +49,7 @@ def _json(value: Any) -> str:
     return json.dumps(value[:100] if isinstance(value, str | list) else value, ensure_ascii=False)
 
 
-def gist(result: CallResult) -> str:
+def gist(result: "CallResult") -> str:
     """A result without the words that the view has said; of a long failure, the start and the end."""
     if result.status == "ok":
         return result.result
@@ -58,7 +60,7 @@ def gist(result: CallResult) -> str:
     return text
 
 
-def remarks(result: CallResult) -> Iterator[str]:
+def remarks(result: "CallResult") -> Iterator[str]:
     """What the user should know of a result besides its text."""
     if result.files:
         yield "files: " + shorten(", ".join(result.files))
@@ -68,20 +70,20 @@ def remarks(result: CallResult) -> Iterator[str]:
         yield f"withheld as secret: {shorten(', '.join(result.withheld), 1000)} (see pass_env)"
 
 
-def retrying(retry: Retry) -> str:
+def retrying(retry: "Retry") -> str:
     return f"{shorten(retry.reason).rstrip('.')}; retry {retry.attempt} in {retry.wait:.1f} s"
 
 
-def shrunk(event: ContextShrunk) -> str:
+def shrunk(step: str, before: int, after: int, window: int) -> str:
     what = {"cleared": "cleared old results", "summarised": "summarised", "cut": "cut the latest results"}
-    return f"context: {what[event.step]}, from {event.before:,} to {event.after:,} tokens of {event.window:,}"
+    return f"context: {what[step]}, from {before:,} to {after:,} tokens of {window:,}"
 
 
 def fullness(used: int, window: int) -> str:
     return f"context {used / window:.0%} full"
 
 
-def totals(finished: Finished) -> str:
+def totals(finished: "Finished") -> str:
     """The line that ends a prompt."""
     used, window = finished.fullness or (0, 1)
     return "; ".join(filter(None, [tokens(finished.usage), fullness(used, window) * (used >= window / 100)]))

@@ -6,7 +6,6 @@ from functools import reduce
 
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.core.words import count, dollars
-from toolrun.ui.jsonl import usage_fields
 from toolrun.ui.summary import shorten, tokens
 from toolrun.ui.table import aligned
 from toolrun.ui.text import visible
@@ -58,7 +57,7 @@ class TestReport:
                 "failures": [{"expected": expected, "got": got} for expected, got in verdict.failures],
                 "turns": verdict.turns,
                 "seconds": round(verdict.seconds, 3),
-                "usage": usage_fields(verdict.usage),
+                "usage": verdict.usage._asdict(),
             }
             for verdict in self._verdicts
         ]

@@ -76,7 +76,7 @@ class Transcript:
             case events.Retry():
                 self._retry(event)
             case events.ContextShrunk():
-                self._print(_note(summary.shrunk(event)))
+                self._print(_note(summary.shrunk(event.step, event.before, event.after, event.window)))
             case events.Steered():
                 self._print(sent_rows(event.text, self.width))
             case events.Notice():

@@ -4,12 +4,12 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from hashlib import sha256
 from typing import Protocol
 
 from toolrun.core import files
 from toolrun.core.limits import MAX_KEPT_BYTES, MB
 from toolrun.core.messages import Attachment
+from toolrun.core.names import digest
 from toolrun.core.spool import Spool
 
 
@@ -71,7 +71,7 @@ class Kept:
 
     def _path(self, key: str) -> str:
         folder = self._storage and self._storage.kept_folder
-        return os.path.join(folder, sha256(key.encode(errors="replace")).hexdigest()[:24]) if folder else ""
+        return os.path.join(folder, digest(key, 24)) if folder else ""
 
 
 def _spooled(text: str) -> Spool:

@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from hashlib import sha256
 
 from toolrun.core.folders import cache_folder
+from toolrun.core.names import digest
 from toolrun.core.tool import Tool
 from toolrun.process.supervisor import Supervisor, using_scratch
 
@@ -12,7 +12,7 @@ from toolrun.process.supervisor import Supervisor, using_scratch
 def identity(tool: Tool, working_folder: str) -> str:
     """A name for one tool in one working folder. What it caches in one project cannot steer it in another."""
     whole = "\0".join([os.path.abspath(tool.path), tool.name, working_folder])
-    return sha256(os.fsencode(whole)).hexdigest()[:14]
+    return digest(os.fsencode(whole), 14)
 
 
 class PrivateFolders:
@@ -38,7 +38,7 @@ class PrivateFolders:
 
     def file_with(self, text: str) -> str:
         content = os.fsencode(text)
-        path = f"{self.temporary}/file-{sha256(content).hexdigest()[:14]}"
+        path = f"{self.temporary}/file-{digest(content, 14)}"
         if not os.path.exists(path):
             with using_scratch(), open(path, "wb") as file:
                 file.write(content)

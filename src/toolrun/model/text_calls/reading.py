@@ -12,7 +12,8 @@ from toolrun.model.output_schema import InvalidAnswer, OutputSchema
 from toolrun.model.text_calls.markup import Markup, Offer
 from toolrun.model.text_calls.scanner import Rules, Scanner
 from toolrun.model.tool_adapter import ToolAdapter
-from toolrun.model.wire.reader import Context, Reader, Reply, join
+from toolrun.model.wire.lenient import join
+from toolrun.model.wire.reader import Context, Reader, Reply
 
 
 class TextReading:

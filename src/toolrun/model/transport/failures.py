@@ -7,7 +7,7 @@ from typing import Any
 from toolrun.core.spelling import option
 from toolrun.model.transport.waits import asked_wait, backoff
 from toolrun.model.wire.framing import parse
-from toolrun.model.wire.reader import key, mapping, objects, string
+from toolrun.model.wire.lenient import key, mapping, objects, string
 
 MAX_WAIT = 120  # seconds; a server that asks for more will not be back within a run
 _MAX_QUOTE = 600

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from toolrun.core.messages import JsonObject
-from toolrun.model.wire.reader import objects, string
+from toolrun.model.wire.lenient import objects, string
 from toolrun.net.retry_after import retry_after
 
 _SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "hour": 3600}

@@ -1,15 +1,12 @@
 """What a wire format has to provide, and what it is given to build a request from."""
 
 import json
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 from toolrun.core.features import Features
 from toolrun.core.messages import Attachment, JsonObject, Result
 from toolrun.core.tool import Grammar, Namespace
-
-if TYPE_CHECKING:
-    from toolrun.model.wire.reader import Context, Reader
 
 # For a server that wants reasoning with every reply. Some take an empty string for none.
 BLANK_REASONING = " "
@@ -72,7 +69,6 @@ class Wire(Protocol):
     native: Features  # the `native` entries that the format can express
     optional_fields: Features  # the optional fields that toolrun sends until they are refused
     strict_dialect: Literal["openai", "anthropic"]
-    reader: Callable[["Context"], "Reader"]
     key_headers: tuple[str, ...] = ("authorization",)  # that servers read a key from; the vendor's is first
 
     def carries(self, builtin_type: str) -> bool: ...

@@ -1,4 +1,4 @@
-"""What the three readers share: a reply in the making, and lenient access to a server's JSON."""
+"""A reply in the making, which the readers of the three formats share."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from toolrun.core.json_text import is_json, parsed_arguments
 from toolrun.core.limits import MAX_INPUT_BYTES
 from toolrun.core.messages import Call, Citation, JsonObject, Message, Opaque, Usage
 from toolrun.model.wire.ids import CallIds
+from toolrun.model.wire.lenient import join, json_text, mapping, string
 from toolrun.model.wire.think_tags import ThinkTags
 
 # "paused": the provider wants the conversation back as it is. "other": see `Reply.detail`.
@@ -265,42 +266,3 @@ class Reader:
         arguments = parsed_arguments(draft.arguments())
         status: Literal["error", "ok"] = "error" if failed else "ok"
         self.news.append(CallResult(self._turn, draft.id, draft.name, arguments, status, result))
-
-
-def string(value: Any) -> str:
-    return value if type(value) is str else ""
-
-
-def mapping(value: Any) -> JsonObject:
-    return value if type(value) is dict else {}
-
-
-def objects(value: Any) -> list[JsonObject]:
-    """The objects in a list. A lone object counts as a list of one."""
-    if type(value) is list:
-        if len(value) == 1 and type(value[0]) is dict:  # as in nearly every delta, and worth not copying
-            return value
-        return [item for item in value if type(item) is dict]
-    return [value] if type(value) is dict else []
-
-
-def key(value: Any) -> str:
-    """An id or an index, which some servers send as a number and others as a string."""
-    return value if type(value) is str else str(value) if type(value) is int else ""
-
-
-def count(usage: Any, *path: str) -> int | None:
-    for name in path:
-        usage = usage.get(name) if type(usage) is dict else None
-    return int(usage) if type(usage) in (int, float) and 0 <= usage < 1e15 else None
-
-
-def json_text(value: Any) -> str:
-    """Arguments, which some servers send as an object where a string belongs."""
-    return value if type(value) is str else "" if value is None else json.dumps(value, ensure_ascii=False)
-
-
-def join(pieces: list[str]) -> str:
-    """Deltas as one text, with surrogate pairs that were split between two of them made whole."""
-    text = "".join(pieces)
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolrun.core.messages import Usage
-from toolrun.model.wire.reader import count, mapping
+from toolrun.model.wire.lenient import count, mapping
 
 
 def completed(usage: Usage, reported: Any) -> Usage:

@@ -13,7 +13,7 @@ from toolrun.core.words import count
 from toolrun.model.model import Model
 from toolrun.model.reply import whole_body
 from toolrun.model.transport.failures import Failure, from_response
-from toolrun.model.wire.reader import mapping, objects, string
+from toolrun.model.wire.lenient import mapping, objects, string
 from toolrun.runtime.runtime import Runtime
 from toolrun.runtime.tool_paths import tool_paths
 from toolrun.runtime.trust import TrustList

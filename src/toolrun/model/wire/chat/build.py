@@ -18,7 +18,6 @@ from toolrun.model.wire.base import (
     is_image,
     text_with_media,
 )
-from toolrun.model.wire.chat.read import ChatReader
 
 
 class ChatWire(Wire):
@@ -26,7 +25,6 @@ class ChatWire(Wire):
     native = frozenset({Feature.STRICT, Feature.CUSTOM_TOOLS, Feature.ALLOWED_TOOLS, Feature.CACHE_CONTROL})
     optional_fields = frozenset({Feature.STREAM_OPTIONS, Feature.NULL_CONTENT})
     strict_dialect = "openai"
-    reader = ChatReader
 
     def carries(self, builtin_type: str) -> bool:
         return False

@@ -1,7 +1,8 @@
 """A reply that a gateway has spread over several choices."""
 
 from toolrun.core.messages import JsonObject
-from toolrun.model.wire.reader import ending_for, mapping, objects, string
+from toolrun.model.wire.lenient import mapping, objects, string
+from toolrun.model.wire.reader import ending_for
 
 
 def as_one(choices: list[JsonObject]) -> JsonObject:

@@ -6,20 +6,8 @@ from toolrun.core.messages import JsonObject, Usage
 from toolrun.model.wire.chat.choices import as_one
 from toolrun.model.wire.chat.thinking import signed_blocks, text_of
 from toolrun.model.wire.framing import DONE
-from toolrun.model.wire.reader import (
-    Context,
-    PartialCall,
-    Reader,
-    ServerError,
-    count,
-    ending_for,
-    join,
-    json_text,
-    key,
-    mapping,
-    objects,
-    string,
-)
+from toolrun.model.wire.lenient import count, join, json_text, key, mapping, objects, string
+from toolrun.model.wire.reader import Context, PartialCall, Reader, ServerError, ending_for
 from toolrun.model.wire.usage import completed
 
 
@@ -216,3 +204,6 @@ def _merge(parts: list[JsonObject]) -> JsonObject:
     for name in merged.keys() & {"text", "summary"}:
         merged[name] = join([string(part.get(name)) for part in parts])
     return merged
+
+
+READER = ChatReader

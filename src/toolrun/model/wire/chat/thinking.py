@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolrun.core.messages import JsonObject
-from toolrun.model.wire.reader import join, objects, string
+from toolrun.model.wire.lenient import join, objects, string
 
 
 def text_of(content: Any) -> str:

@@ -17,7 +17,6 @@ from toolrun.model.wire.base import (
     is_image,
     text_with_media,
 )
-from toolrun.model.wire.messages.read import MessagesReader
 
 _BLOCK_BINDING_BETA = "thinking-binding-controls-2026-08-01"
 _SEARCH_TOOL = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
@@ -35,7 +34,6 @@ class MessagesWire(Wire):
         }
     )
     strict_dialect = "anthropic"
-    reader = MessagesReader
     key_headers = ("x-api-key", "authorization")
 
     def carries(self, builtin_type: str) -> bool:

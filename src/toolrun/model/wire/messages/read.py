@@ -5,20 +5,8 @@ from typing import Any
 
 from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject, Usage
-from toolrun.model.wire.reader import (
-    Context,
-    PartialCall,
-    Reader,
-    ServerError,
-    count,
-    ending_for,
-    join,
-    json_text,
-    key,
-    mapping,
-    objects,
-    string,
-)
+from toolrun.model.wire.lenient import count, join, json_text, key, mapping, objects, string
+from toolrun.model.wire.reader import Context, PartialCall, Reader, ServerError, ending_for
 from toolrun.model.wire.usage import completed
 
 # A delta's field, and the type of the block that it belongs to.
@@ -197,3 +185,6 @@ def _summary(content: Any) -> str:
     fields = ("error_code", "stdout", "text", "url")
     lines = [next(filter(None, (string(part.get(name)) for name in fields)), "") for part in objects(content)]
     return "\n".join(filter(None, lines)) or json_text(content)[:2000]
+
+
+READER = MessagesReader

@@ -19,8 +19,8 @@ from toolrun.model.wire.base import (
     is_image,
     text_with_media,
 )
-from toolrun.model.wire.reader import objects
-from toolrun.model.wire.responses.read import CALL_TYPES, ResponsesReader, text_of
+from toolrun.model.wire.lenient import objects
+from toolrun.model.wire.responses.items import CALL_TYPES, text_of
 
 
 class ResponsesWire(Wire):
@@ -30,7 +30,6 @@ class ResponsesWire(Wire):
     )
     optional_fields = frozenset({Feature.INCLUDE, Feature.STORE})
     strict_dialect = "openai"
-    reader = ResponsesReader
 
     def carries(self, builtin_type: str) -> bool:
         return not re.search(r"_\d{8}$|^mcp_toolset$", builtin_type)  # Anthropic's

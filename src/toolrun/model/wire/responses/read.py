@@ -5,24 +5,12 @@ from typing import Any
 
 from toolrun.core.messages import JsonObject, Usage
 from toolrun.model.wire.framing import DONE
-from toolrun.model.wire.reader import (
-    Context,
-    PartialCall,
-    Reader,
-    ServerError,
-    count,
-    ending_for,
-    join,
-    json_text,
-    key,
-    mapping,
-    objects,
-    string,
-)
+from toolrun.model.wire.lenient import count, join, json_text, key, mapping, objects, string
+from toolrun.model.wire.reader import Context, PartialCall, Reader, ServerError, ending_for
+from toolrun.model.wire.responses.items import CALL_TYPES, text_of
 from toolrun.model.wire.usage import completed
 
 # The items that wait for an answer from toolrun.
-CALL_TYPES = ("function_call", "custom_tool_call", "mcp_approval_request")
 # A delta's event, and the type of the item that it belongs to.
 _DELTAS = {
     "response.function_call_arguments.delta": "function_call",
@@ -269,7 +257,4 @@ class ResponsesReader(Reader):
         self.usage = completed(counts, usage)
 
 
-def text_of(item: JsonObject) -> str:
-    """The words of a message or of a reasoning item."""
-    parts = objects(item.get("summary")) or objects(item.get("content"))
-    return string(item.get("content")) or "".join(string(part.get("text")) for part in parts)
+READER = ResponsesReader
