@@ -2,10 +2,12 @@
 
 import os
 import re
+import shlex
 import time
 
 import pytest
-from support.agents import add_agent
+from support.agents import add_agent, cast
+from support.cli import eventually
 from support.server import Gate, Reply, Tokens, call, error
 
 
@@ -92,3 +94,50 @@ def test_a_narrow_terminal_has_each_prompt_under_its_row(toolrun, server):
     terminal = toolrun.terminal("sessions", "list", columns=80)
 
     assert (terminal.finish().code, terminal.lines[2]) == (0, "  Sort the tickets of last week")
+
+
+def printed_command(toolrun):
+    words = shlex.split(toolrun("sessions", "show", code=0).stderr.splitlines()[-1])
+    return words[words.index("toolrun") + 1 :]
+
+
+def test_the_printed_command_keeps_the_limits_and_the_schema(toolrun, server):
+    toolrun.tool("post", "date +%N", confirm=True)
+    toolrun.tool("tick", "date +%N")
+    toolrun.write("schema.json", '{"type": "array"}')
+    server.script(call("post"), then=lambda request: call("tick"))
+    toolrun("once", "--token-budget", "40", "--output-schema", "schema.json", "go", code=5)
+
+    run = toolrun(*printed_command(toolrun), code=4)
+
+    assert "the budget of 40 tokens is spent" in run.stderr
+    assert '{"type": "array"}' in server.last.system
+
+
+def test_a_held_nested_call_stands_once_and_the_printed_command_allows_it(toolrun, server):
+    toolrun.tool("post", "touch posted", {"text": "string"}, confirm=True)
+    add_agent(toolrun, "helper", tools=["post"])
+    helping = call("helper", prompt="x")
+    server.script(then=cast(top=[helping, helping], helper=[call("post", text="a b")]))
+    toolrun("once", "go", code=5)
+
+    timeline = toolrun("sessions", "show", "--json", code=0).json["timeline"]
+    assert [each.get("status") for each in timeline] == [None, "held", "interrupted", None]
+
+    toolrun(*printed_command(toolrun), code=0)
+    assert toolrun.read("posted") == ""
+
+
+def test_a_nested_call_that_was_killed_stands_before_its_parent(toolrun, server):
+    toolrun.tool("hang", "touch began; sleep 600")
+    add_agent(toolrun, "helper", tools=["hang"])
+    server.script(then=cast(top=[call("helper", prompt="x")], helper=[call("hang")]))
+    process = toolrun.start("once", "go")
+    eventually(lambda: toolrun.read("began") == "")
+    process.kill()
+    process.wait()
+    toolrun(*printed_command(toolrun), code=0)
+
+    timeline = toolrun("sessions", "show", "--json", code=0).json["timeline"]
+
+    assert [each.get("name", each["type"]) for each in timeline] == ["prompt", "hang", "helper", "end"]

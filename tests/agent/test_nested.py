@@ -283,3 +283,21 @@ def test_an_agent_with_no_parameters_needs_no_prompt(toolrun, server):
     server.script("Done")
 
     assert toolrun("once", "--agent", "helper", code=0).stdout == "Done\n"
+
+
+def test_fail_on_tool_error_counts_the_last_call_at_any_depth(toolrun, server):
+    toolrun.tool("fetch", "test -e up")
+    toolrun.tool("start", "touch up")
+    add_agent(toolrun, "helper", tools=["fetch"])
+    add_code(toolrun, "fetch")
+
+    def code_after(*steps):
+        server.script(then=cast(top=steps, helper=[call("fetch")]))
+        run = toolrun("once", "--fail-on-tool-error", "go")
+        (toolrun.cwd / "up").unlink(missing_ok=True)
+        return run.code
+
+    assert code_after(ask("helper")) == 1
+    assert code_after(script("try:\n    await fetch()\nexcept Exception:\n    pass")) == 1
+    assert code_after(ask("helper"), call("start"), call("fetch")) == 0
+    assert code_after(call("fetch"), call("start"), ask("helper")) == 0

@@ -437,3 +437,16 @@ def test_a_namespaces_mistake_is_reported_once_where_it_is_written(toolrun, desk
     (found,) = toolrun("validate", "--json", "--ignore", "no-description").json["diagnostics"]
 
     assert (found["rule"], found["line"]) == ("literal-variable", 6)
+
+
+def test_a_redirect_keeps_the_fixed_query(toolrun, server, desk):
+    api = desk({"query": {"key": "a&b"}}, get={"http": "GET /{what}"})
+    api.routes["/api/bare"] = Answer(302, b"", {"Location": "/new?page=%2F"})
+    api.routes["/api/own"] = Answer(302, b"", {"Location": "/new?key=other"})
+
+    results(toolrun, server, ask("get", what="bare", q=1), ask("get", what="own"))
+
+    assert sorted(each.target for each in api.seen if "/new" in each.target) == [
+        "/new?key=other",
+        "/new?page=%2F&key=a%26b",
+    ]

@@ -540,3 +540,24 @@ def test_a_bent_document_gives_valid_tools_or_a_reason(tmp_path):
         outcomes = ToolsFolder(str(folder)).write(drafts)
         assert [each.notes for each in outcomes if each.status != "written"] == []
         assert [each for each in validate([str(folder)]).diagnostics if each.severity == "error"] == []
+
+
+def test_an_enum_of_strings_keeps_its_numbers_as_they_are_typed(toolrun):
+    source = """
+        openapi: 3.0.3
+        info: {title: Shop API}
+        paths:
+          /a:
+            get:
+              operationId: find
+              parameters:
+                - {name: code, in: query, schema: {enum: [01, 1, x, 1.10, 1.1, True], type: string}}
+                - {name: size, in: query, schema: {type: number, enum: [01, 1.10]}}
+    """
+
+    (tool,) = imported(toolrun, source)[1].values()
+
+    assert [each["enum"] for each in tool["parameters"]["properties"].values()] == [
+        ["01", "1", "x", "1.10", "1.1", "True"],
+        [1, 1.1],
+    ]

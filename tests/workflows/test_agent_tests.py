@@ -162,3 +162,19 @@ def test_each_model_of_a_comparison_has_the_prices_of_the_profile_that_names_it(
     assert re.search("cost a run(.*)", report)[1].split() == ["$0.00125", "$2.50", "?"]
     assert "expected: a cost of at most $2.00" in report
     assert "after 1 turn and $2.50," in report
+
+
+def test_a_call_that_fails_its_checks_counts_only_against_not_called(toolrun, server, triage):
+    triage({"expect": {"calls": ["label"]}}, {"expect": {"not_called": ["label"]}})
+    server.script(then=playing([call("label", stray=1), "Done"]))
+
+    run = toolrun("test", "--prompts", code=1)
+
+    assert run.stdout.count("with calls to label (refused: label)") == 2
+
+
+@pytest.mark.parametrize("test", [{"given": {"lable": "ok"}}, {"expect": {"not_called": ["lable"]}}])
+def test_a_misspelt_tool_fails_the_test(toolrun, triage, test):
+    triage(test)
+
+    assert 'did you mean "label"' in toolrun("test", "--prompts", code=1).stdout

@@ -4,8 +4,9 @@ import threading
 
 import pytest
 from support.batch import answers, echo, results, rows
+from support.cli import eventually
 from support.replies import PATIENCE
-from support.server import Gate, Reply, call
+from support.server import Gate, Reply, call, error
 
 BATCH = ["batch", "in.csv", "-o", "out.jsonl"]
 PARAMETERS = {"ticket": {"type": "integer"}, "team": {"type": "string"}, "urgent": {"type": "boolean"}}
@@ -149,3 +150,71 @@ def test_a_rerun_sees_what_has_changed_in_the_agents_file(toolrun, server, triag
 
     for what in ("prompt", "system prompt", "binds", "output schema", "model (from mock to two)"):
         assert f"the {what}, for id 1" in stderr
+
+
+def test_rows_that_always_fail_do_not_starve_the_rest(toolrun, server):
+    toolrun.write("in.csv", "prompt\nbad\nbad too\ngood\n")
+    server.script(then=lambda request: Reply("", ending="length") if "bad" in request.user_texts[0] else "ok")
+    command = [*BATCH, "-j", "1", "--token-budget", "15"]
+
+    toolrun(*command, code=4)
+    toolrun(*command, code=4)
+    toolrun(*command, code=4)
+
+    assert {key: line["exit_code"] for key, line in results(toolrun).items()} == {1: 4, 2: 4, 3: 0}
+
+
+def test_the_total_has_the_tokens_of_rows_that_were_stopped(toolrun, server):
+    toolrun.tool("hang", "touch began; sleep 600")
+    toolrun.write("in.csv", "prompt\na\n")
+    server.script(call("hang"))
+    process = toolrun.start(*BATCH, "--json")
+    eventually(lambda: toolrun.read("began") == "")
+
+    process.terminate()
+
+    assert process.finish().json["usage"]["input_tokens"] == 10
+
+
+def test_replaced_answers_are_kept_until_every_row_has_a_new_one(toolrun, server):
+    toolrun.write("in.csv", "name\na\nb\n")
+    server.script("old a", "old b", error(400, "No."), error(400, "No."), "new a", "new b")
+    toolrun(*BATCH, "-j", "1", "--prompt", "Old {{name}}", code=0)
+    paid, redo = (
+        toolrun.read("out.jsonl"),
+        [*BATCH, "-j", "1", "--prompt", "New {{name}}", "--changed", "redo"],
+    )
+
+    assert "out.jsonl.replaced" in toolrun(*redo, code=1).stderr
+    assert toolrun.read("out.jsonl.replaced") == paid
+
+    toolrun(*redo, code=0)
+    assert (answers(toolrun), toolrun.read("out.jsonl.replaced")) == ({1: "new a", 2: "new b"}, None)
+
+
+def amounts(toolrun, server, text, kind="number"):
+    parameters = {"type": "object", "properties": {"amount": {"type": kind}}}
+    toolrun.write(
+        "tools.d/pay.yaml",
+        {**AGENT, "parameters": parameters, "prompt": "{{amount}}", "system": "", "bind": {}, "tools": []},
+    )
+    toolrun.write("in.csv", text)
+    server.script(then=lambda request: request.user_texts[0])
+    return toolrun(*BATCH, "--agent", "pay")
+
+
+def test_numbers_beside_semicolons_may_have_a_decimal_comma(toolrun, server):
+    cells = {"1,5": "1.5", "-0,125": "-0.125", "1.234,56": "1234.56", "2.000.000": "2000000", "2.5": "2.5"}
+
+    amounts(toolrun, server, "id;amount\n" + "".join(f"{cell};{cell}\n" for cell in cells))
+
+    assert answers(toolrun) == cells
+
+
+@pytest.mark.parametrize("cell", ["1.000", "12,500"])
+def test_a_number_with_two_readings_is_refused_and_text_is_left_alone(toolrun, server, cell):
+    run = amounts(toolrun, server, f"item;amount\nbox;{cell}\n")
+    assert (run.code, "could mark thousands or decimals" in run.stderr) == (2, True)
+
+    amounts(toolrun, server, f"item;amount\nbox;{cell}\n", "string")
+    assert answers(toolrun) == {1: cell}

@@ -118,3 +118,32 @@ def test_a_name_that_promises_another_format_is_refused_unless_it_holds_earlier_
     toolrun(*BATCH[:-2], code=0)
     (toolrun.cwd / "out.jsonl").rename(toolrun.cwd / "old.csv")
     assert "1 skipped" in toolrun("batch", "in.csv", "-o", "old.csv", code=0).stderr
+
+
+@pytest.mark.parametrize("prompt", [[], ["--prompt", "{{prompt}}"]])
+def test_a_kept_answer_never_stands_beside_a_row_that_has_taken_its_number(toolrun, server, prompt):
+    server.script(then=lambda request: request.user_texts[0].upper())
+    toolrun.write("in.csv", "prompt\na\nb\nc\n")
+    toolrun(*BATCH, *prompt, code=0)
+    toolrun.write("in.csv", "prompt\na\nnew\nb\nc\n")
+
+    run = toolrun(*BATCH, *prompt, "--changed", "keep", code=0)
+
+    assert [row[:2] for row in sheet(toolrun)[1:]] == [["a", "A"], ["new", ""], ["b", ""], ["c", "C"]]
+    assert "no answer for 2 rows" in run.stderr
+
+
+def test_a_kept_answer_stays_beside_its_row_when_only_the_wording_has_changed(toolrun, server):
+    server.script("Old")
+    toolrun.write("in.csv", "name\na\n")
+    toolrun(*BATCH, "--prompt", "Say {{name}}", code=0)
+
+    toolrun(*BATCH, "--prompt", "Spell {{name}}", "--changed", "keep", code=0)
+
+    assert sheet(toolrun)[1][:2] == ["a", "Old"]
+
+
+def test_no_placeholder_is_suggested_that_means_another_column(toolrun):
+    toolrun.write("in.csv", "C,C++\n1,2\n")
+
+    assert "{{C++}} is no placeholder; rename" in toolrun(*BATCH, "--prompt", "{{C++}}", code=2).stderr

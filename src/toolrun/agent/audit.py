@@ -56,29 +56,34 @@ def timeline(info: SessionInfo) -> Iterator[JsonObject]:
             case "nested_call":
                 started[record["id"]] = record
             case "result" | "nested_result" if call := started.get(record["call_id"]):
+                yield from _lost(started, f"{record['call_id']}/")
                 yield _call(call, record)
-                if record["status"] != "held":
+                if record["status"] != "held" or "parent" in call:  # a nested one never runs later
                     del started[record["call_id"]]
             case "context":
                 sizes = {name: record.get(name, 0) for name in ("before", "after", "window")}
                 yield {"type": "context", **when, "step": record["kind"], **sizes}
             case "end":
                 yield {"type": "end", **when, "exit_code": record["exit_code"], "error": record.get("error")}
-    lost = (call for call in started.values() if "parent" in call)
-    yield from (_call(call, {"status": "interrupted", "time": call.get("time")}) for call in lost)
+    yield from _lost(started, "")
+
+
+def _lost(started: dict[str, JsonObject], prefix: str) -> Iterator[JsonObject]:
+    """Take out the nested calls that got no result, of those whose ids start so."""
+    for call in [call for name, call in started.items() if name.startswith(prefix) and "parent" in call]:
+        yield _call(started.pop(call["id"]), {"status": "interrupted", "time": call.get("time")})
 
 
 def first_held(entries: list[JsonObject]) -> JsonObject | None:
-    """Of a timeline that has ended, the model's own call that the rest of its last reply waits for."""
+    """Of a timeline that has ended, the call that its last reply waits for, or else a nested one."""
     last_run = list(takewhile(lambda entry: entry["type"] != "end", reversed(entries[:-1])))
-    return next(
-        (each for each in last_run[::-1] if each.get("status") == "held" and not each["parent"]), None
-    )
+    held = [each for each in last_run[::-1] if each.get("status") == "held"]
+    return min(held, key=lambda call: bool(call["parent"]), default=None)
 
 
-def agent_name(info: SessionInfo) -> str | None:
-    names = [each["settings"].get("agent") for each in session.records(info) if each["type"] == "settings"]
-    return names[-1] if names else None
+def last_settings(info: SessionInfo) -> JsonObject:
+    found = [each["settings"] for each in session.records(info) if each["type"] == "settings"]
+    return found[-1] if found else {}
 
 
 def _call(call: JsonObject, result: JsonObject) -> JsonObject:

@@ -20,7 +20,6 @@ from toolrun.core.errors import (
 from toolrun.core.events import CallStarted, Finished, Listener
 from toolrun.core.messages import Call, JsonObject, Message, Reason, Result
 from toolrun.core.tool import Tool
-from toolrun.handlers.agent import AgentSettings
 from toolrun.model.model import Model
 from toolrun.tools.executor import CheckedCall, Executor
 from toolrun.tools.run_context import Limits, RunContext
@@ -30,17 +29,17 @@ from toolrun.tools.toolbox import Refused, Toolbox
 class Delegator:
     """What `tools.run_context.Delegate` describes.
 
-    `model_for` takes an agent's settings and its caller's model, if it has one. `options` are the command's,
+    `set_up` takes a task and its caller's model, if any, and gives its own. `options` are the command's,
     and `most_turns` is a limit that no agent's file can raise.
     """
 
     def __init__(
         self,
-        model_for: Callable[[AgentSettings, Model | None], Model],
+        set_up: Callable[[Task, Model | None], Model],
         options: RunOptions,
         most_turns: int | None,
     ) -> None:
-        self._model_for, self._most_turns = model_for, most_turns
+        self._set_up, self._most_turns = set_up, most_turns
         self._base = options._replace(
             choice="auto", output_schema=None, fail_on_tool_error=False, reports_calls=False, system=""
         )
@@ -56,7 +55,7 @@ class Delegator:
     ) -> str:
         task = Task(agent, arguments)
         try:
-            model = self._model_for(task.settings, run.model)
+            model = self._set_up(task, run.model)
         except UsageError as error:
             raise SetupError(f"the agent {agent.name} cannot run: {error.message}", error.hint) from None
         runner = Runner(model, task.toolbox(toolbox), self._options(task, is_named))

@@ -12,7 +12,7 @@ from toolrun.agent.options import RunOptions
 from toolrun.core.cancel import CANCELLED
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import CallResult, CallStarted, Event, Finished, Listener, Retry, TurnStarted
-from toolrun.core.messages import Message, Usage
+from toolrun.core.messages import Message, Status, Usage
 from toolrun.core.names import MODES
 from toolrun.model.model import Model
 from toolrun.tools.executor import result_event
@@ -79,7 +79,7 @@ class Runner:
             try:
                 with closing(self._events(prompt, run)) as events:
                     while True:
-                        if type(event := next(events)) in _TALLIED and not event.parent:
+                        if type(event := next(events)) in _TALLIED:
                             tally.note(event)
                         yield event
             except StopIteration as end:
@@ -131,8 +131,9 @@ class Runner:
             self.toolbox = loop.toolbox
 
     def _answered(self, tally: "_Tally", answer: Any) -> Finished:
-        last_status = {call.name: call.status for call in tally.calls if call.name in self.toolbox.tools}
-        failed = ", ".join(name for name, status in last_status.items() if status != "ok")
+        last_status = {call.name: call.status for call in tally.calls} | tally.last_nested
+        known = self.toolbox.loaded
+        failed = ", ".join(name for name, status in last_status.items() if status != "ok" and name in known)
         if failed and self.options.fail_on_tool_error:
             return Finished(tally.turn, answer, ExitCode.FAULTS, f"the last call to {failed} failed")
         return Finished(tally.turn, answer, ExitCode.OK)
@@ -145,6 +146,7 @@ class _Tally:
         self.turn, self._in_full = 0, in_full
         self._calls: dict[str, CallResult | None] = {}  # in the model's order
         self._this_turn: list[str] = []
+        self.last_nested: dict[str, Status] = {}  # by tool, if its latest call was an agent's or a script's
 
     @property
     def calls(self) -> tuple[CallResult, ...]:
@@ -152,6 +154,10 @@ class _Tally:
 
     def note(self, event: Event) -> None:
         match event:
+            case CallResult() if event.parent:
+                self.last_nested[event.name] = event.status
+            case _ if event.parent:
+                pass
             case TurnStarted():
                 self.turn, self._this_turn = event.turn, []
                 if not self._in_full:
@@ -162,6 +168,7 @@ class _Tally:
                 self._this_turn.append(event.id)
             case CallResult():
                 self._calls[event.id] = event
+                self.last_nested.pop(event.name, None)
             case Retry():
                 while self._this_turn:
                     self._calls.pop(self._this_turn.pop(), None)

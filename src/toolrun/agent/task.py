@@ -30,6 +30,7 @@ class Task:
         settings = agent_settings(agent)
         assert settings
         self.agent, self.arguments, self.settings = agent, arguments, settings
+        self.profile: JsonObject = {}  # the one that its file names, unless the whole command has it
 
     @classmethod
     def checked(cls, agent: Tool, values: Mapping[str, Any], toolbox: Toolbox) -> "Task":
@@ -76,23 +77,26 @@ class Task:
             name: fill(value, self.arguments) if isinstance(value, str) else value
             for name, value in self.settings.bind.items()
         }
-        confines = self.settings.values.get("sandbox") and outer.handlers.may_confine
+        wanted = self.settings.values.get("sandbox") or self.profile.get("sandbox")
+        confines = wanted and outer.handlers.may_confine
         inner = outer.inside(self.agent, bind, sandboxed if confines else lambda tool: tool)
         inner.require_parameters(bind)
         return inner
 
     def options(self, base: RunOptions, *, is_named: bool) -> RunOptions:
-        """What its file sets, over `base`. Its approvals count only if the user has named it."""
-        settings, values = self.settings, self.settings.values
-        schema = settings.output_schema
+        """What its file and its profile set, over `base`. Its approvals count only if the user named it."""
+        settings, values = self.settings, self.profile | self.settings.values
+        schema, system = settings.output_schema, settings.system
+        owner = f"the {'file or profile' if self.profile else 'file'} of {self.agent.name}"
         return base._replace(
             choice=values.get("tool_choice", base.choice),
             output_schema=base.output_schema if schema is None else OutputSchema.load(schema),
             max_turns=int(values.get("max_turns", base.max_turns)),
             context_window=int(values.get("context_window", 0)) or base.context_window,
-            system=base.system if settings.system is None else fill(settings.system, self.arguments),
-            limits=Limits(
-                values.get("timeout"), values.get("max_cost"), values.get("token_budget"), self.agent.name
-            ),
+            compact=base.compact and values.get("compact", True),
+            system=self.profile.get("system", base.system)
+            if system is None
+            else fill(system, self.arguments),
+            limits=Limits(values.get("timeout"), values.get("max_cost"), values.get("token_budget"), owner),
             rules=settings.rules if is_named else (),
         )

@@ -75,7 +75,7 @@ class Agent:
     def stream(
         self, prompt: str | None = None, *, attach: Path | Sequence[Path] = ()
     ) -> Generator[Event, None, None]:
-        """As `run`, but give each event as it happens. Leaving the loop early stops the run."""
+        """As `run`, but give each event as it happens. Closing or dropping it stops the run."""
         conversation = self._conversation
         with _raising_error(), self._one_run() as run:
             conversation.prepare(message := self._message(prompt, as_list(attach)))
@@ -103,7 +103,8 @@ class Agent:
         if self._closed:
             raise UsageError("the agent is closed")
         if not self._busy.acquire(blocking=False):
-            raise UsageError("the agent is in the middle of a run", "give each thread an Agent of its own")
+            hint = "close() a stream that you left early, and give each thread an Agent of its own"
+            raise UsageError("the agent is in the middle of a run", hint)
         try:
             with self._conversation.runtime.run.child(Limits(self._options.timeout)) as self._running:
                 yield self._running

@@ -10,11 +10,13 @@ import typer
 
 from toolrun.cli.frontend import UnattendedFrontend
 from toolrun.cli.options import CONTROL, ENDPOINT, LIMITS, PROMPT, TOOLS, CliOptions, check_seconds, takes
-from toolrun.cli.output import print_json, report, say
+from toolrun.cli.output import print_json, report, say, warn
 from toolrun.cli.prompt import read_inputs
 from toolrun.cli.signals import time_limit
 from toolrun.core.errors import ExitCode, Stopped, ToolrunError, UsageError
 from toolrun.core.events import Finished
+from toolrun.core.messages import Usage
+from toolrun.core.words import count
 from toolrun.runtime.runtime import Runtime
 from toolrun.ui import jsonl
 from toolrun.ui.progress import Meter
@@ -118,19 +120,34 @@ def batch(
         with Meter(len(plan.to_run), options.quiet) as meter:
             try:
                 stop: Stopped | ToolrunError | None = run_batch(
-                    plan, runtime.run, files, meter, done, jobs, row_timeout
+                    plan, results, runtime.run, files, meter, done, jobs, row_timeout
                 )
             except Stopped as error:
                 stop = error
                 runtime.hurry()
         if csv:
             with results.reopened() as written:
-                write_sheet(csv, plan, written)
-    raise typer.Exit(_conclude(plan, meter, stop, options))
+                _warn_of_displaced(write_sheet(csv, plan, written), csv)
+    exit_code = _conclude(plan, meter, runtime.run.usage, stop, options)
+    if results.replaced and exit_code:
+        say(f"until every row has succeeded, the answers that were replaced stay in {results.replaced}")
+    elif results.replaced:
+        os.remove(results.replaced)
+    raise typer.Exit(exit_code)
 
 
-def _conclude(plan: Plan, meter: Meter, stop: Stopped | ToolrunError | None, options: CliOptions) -> int:
-    """Say how the batch went, and return its exit code."""
+def _warn_of_displaced(rows: int, table: str) -> None:
+    if rows:
+        warn(
+            f"{table} has no answer for {count(rows, 'row')}: the kept result of the same number was made "
+            "from other cells; --changed redo runs them, and an id column lets rows move"
+        )
+
+
+def _conclude(
+    plan: Plan, meter: Meter, usage: Usage, stop: Stopped | ToolrunError | None, options: CliOptions
+) -> int:
+    """Say how the batch went, and return its exit code. `usage` has that of the stopped rows too."""
     exit_code = stop.exit_code if stop else ExitCode.FAULTS if meter.failed else ExitCode.OK
     counts = {"succeeded": meter.done - meter.failed, "failed": meter.failed, "skipped": plan.skipped}
     left = len(plan.to_run) - meter.done
@@ -141,7 +158,7 @@ def _conclude(plan: Plan, meter: Meter, stop: Stopped | ToolrunError | None, opt
             {
                 **counts,
                 "left": left,
-                "usage": meter.usage._asdict(),
+                "usage": usage._asdict(),
                 "exit_code": exit_code,
                 "error": stop and stop.message,
             }
@@ -150,9 +167,7 @@ def _conclude(plan: Plan, meter: Meter, stop: Stopped | ToolrunError | None, opt
         totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
         totals += f", {left:,} left" if left else ""
         say(
-            "; ".join(
-                filter(None, [totals, tokens(meter.usage), "run it again for the rest" if exit_code else ""])
-            )
+            "; ".join(filter(None, [totals, tokens(usage), "run it again for the rest" if exit_code else ""]))
         )
     return exit_code
 

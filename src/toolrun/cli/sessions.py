@@ -20,6 +20,7 @@ from toolrun.cli.options import CliOptions, takes
 from toolrun.cli.output import print_json, print_text, say, warn
 from toolrun.core.errors import ExitCode, UsageError
 from toolrun.core.messages import JsonObject, Usage
+from toolrun.core.spelling import option
 from toolrun.core.words import count
 from toolrun.ui import audit as audit_text
 from toolrun.ui import conversation
@@ -142,17 +143,33 @@ def prune(
 
 def _what_next(info: SessionInfo, ending: Ending, entries: list[JsonObject]) -> str | None:
     """The command that finishes a run which was killed, or which waits for approval."""
+    approval: list[str] = []
     if ending.exit_code is None and not ending.is_running:
-        lead, approval = "this run is unfinished, because toolrun was killed; to go on", []
+        lead = "this run is unfinished, because toolrun was killed; to go on"
     elif ending.exit_code == ExitCode.APPROVAL and (held := audit.first_held(entries)):
-        lead, approval = f"to run the held call to {shorten(held['name'])}", ["--approve-call", held["id"]]
+        lead, approval = _approving(held)
     else:
         return None
     command = ["chat"] if info.command == "chat" and not approval else ["once", "-n"]
+    settings = audit.last_settings(info)
     # Only an agent that is named again has its `approve` rules.
-    agent = ["--agent", name] if (name := audit.agent_name(info)) else []
-    resume = shlex.join(["toolrun", *command, "--resume", info.id, *agent, *approval])
+    given = {"agent": settings.get("agent"), **settings.get("prompt_options", {})}
+    flags = [word for name, value in given.items() if value for word in (option(name), str(value))]
+    resume = shlex.join(["toolrun", *command, "--resume", info.id, *flags, *approval])
     return f"{lead}:\n  cd {shlex.quote(info.cwd)} && {resume}"
+
+
+def _approving(held: JsonObject) -> tuple[str, list[str]]:
+    """The words before the command, and its options, for a call that is held."""
+    from toolrun.core.rules import exact_rule, short_values
+
+    if not held["parent"]:
+        return f"to run the held call to {shorten(held['name'])}", ["--approve-call", held["id"]]
+    rule = exact_rule(held["name"], short_values(held["arguments"]))
+    return f"to go on, and allow the call to {shorten(held['name'])} if it comes again", [
+        "--approve",
+        str(rule),
+    ]
 
 
 def _saved_run(info: SessionInfo) -> SavedRun:

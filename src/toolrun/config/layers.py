@@ -45,6 +45,9 @@ class Layers:
         self.profile: str | None = (
             named or environ.get("TOOLRUN_PROFILE") or self.config.defaults.get("profile")
         )
+        if self.get("replay") and agent and self.find("profile") is agent:
+            # A recording stands in for the profile that an agent's file names.
+            self.profile = self.profile if self.profile in self.config.profiles else None
         profile, top = self._file_layers()
         variables = self._variables()
         self.layers = [*chosen, *([profile, *variables] if named else [*variables, profile]), top]

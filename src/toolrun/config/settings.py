@@ -154,7 +154,7 @@ def resolve(layers: Layers) -> Settings:
         native=frozenset(feature for feature in NATIVE if feature in native),
         tool_calls=for_this_origin("tool_calls", "native"),
         extra_body=for_this_origin("extra_body", {}),
-        prices=_prices(layers, model, base_url),
+        prices=prices_of(layers, base_url, model),
         system=layers.get("system", ""),
         stream=layers.get("stream", True),
         idle_timeout=layers.get("idle_timeout", 600),
@@ -165,7 +165,7 @@ def resolve(layers: Layers) -> Settings:
     )
 
 
-def _prices(layers: Layers, model: str, base_url: str) -> dict[str, float] | None:
+def prices_of(layers: Layers, base_url: str, model: str) -> dict[str, float] | None:
     """Prices beside a model's name are for that model alone, in whichever profile of this endpoint."""
     in_effect = [each.values for each in layers.layers if each.values.get("model", model) == model]
     elsewhere = (

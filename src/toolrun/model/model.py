@@ -1,7 +1,7 @@
 """A model at its endpoint."""
 
 import threading
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -34,6 +34,7 @@ class Model:
         key_hint: str = "",
         replay: "Replay | None" = None,
         recorder: "Recorder | None" = None,
+        prices_of: Callable[[str], dict[str, float] | None] = lambda model: None,
     ) -> None:
         self.replay = replay  # what the transport answers from, if that is a recording
         self.recorder = recorder  # what it writes to, if anything
@@ -42,6 +43,7 @@ class Model:
         self.features = features_of(settings)
         self.published, self.capacity = CatalogEntry(settings), Capacity()
         self.truncation_reported = self.unparsed_reported = False
+        self._prices_of = prices_of  # any model at this endpoint
         self._switched: set[Feature] = set()
         self._adapter: ToolAdapter | None = None
         self._omissions: WeakKeyDictionary[HistoryView, Omissions] = WeakKeyDictionary()
@@ -63,12 +65,12 @@ class Model:
         settings = self.settings._replace(**changes)
         if settings == self.settings:
             return self
-        if settings.model != self.settings.model and any((settings.prices or {}).values()):
-            settings = settings._replace(prices=None)
         with self._lock:
             if (key := tuple(sorted(changes.items()))) not in self._variants:
+                if settings.model != self.settings.model:
+                    settings = settings._replace(prices=self._prices_of(settings.model))
                 self._variants[key] = Model(
-                    settings, self.transport, self.key_hint, self.replay, self.recorder
+                    settings, self.transport, self.key_hint, self.replay, self.recorder, self._prices_of
                 )
             return self._variants[key]
 

@@ -1,5 +1,6 @@
 """Finding the agent that a command is to run, and the settings that its file adds."""
 
+import math
 import os
 
 from toolrun.agent.task import agent_settings
@@ -8,6 +9,7 @@ from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.runtime.tool_paths import agent_file, tool_paths
+from toolrun.tools.run_context import BUDGETS
 
 SAMPLING = ("temperature", "max_tokens", "reasoning_effort")
 
@@ -35,8 +37,12 @@ def with_agent(layers: Layers, agent: Tool) -> Layers:
     # A profile that the user names brings its own model.
     names = (*SAMPLING, *(() if "profile" in layers.flags else ("profile", "model")))
     values = {name: settings.values[name] for name in names if name in settings.values}
-    if settings.values.get("sandbox"):  # so that its MCP servers start confined
+    if settings.values.get("sandbox") or layers.get("sandbox"):  # here, so that MCP servers start confined
         values["sandbox"] = True
     # Its profile must not swap the tools among which it was found.
     values["tools"], values["tools_named"] = tool_paths(layers)
-    return Layers(layers.flags, layers.restored, layers.environ, Layer(agent.path, values))
+    joined = Layers(layers.flags, layers.restored, layers.environ, Layer(agent.path, values))
+    for name in BUDGETS:  # nor raise the user's budget
+        if layers.get(name) is not None:
+            values[name] = min(layers.get(name), joined.get(name, math.inf))
+    return joined

@@ -2,12 +2,12 @@
 
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import ExitStack, closing
 from typing import TYPE_CHECKING
 
 from toolrun.config.layers import Layer, Layers
-from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, resolve
+from toolrun.config.settings import Credentials, Settings, credentials_for, key_variables, prices_of, resolve
 from toolrun.core import urls
 from toolrun.core.cancel import Cancel
 from toolrun.core.errors import UsageError
@@ -43,7 +43,7 @@ _RECORDED = (
     "retries",
     "prices",
 )
-_FREE = {"input": 0, "output": 0}
+_FREE: dict[str, float] = {"input": 0, "output": 0}
 
 
 class Connector:
@@ -71,26 +71,28 @@ class Connector:
             elif options.record:
                 self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
 
-    def connect(self, layers: Layers) -> Model:
-        """Nothing is sent yet."""
+    def connect(self, layers: Layers, profile: str | None = None) -> Model:
+        """Nothing is sent yet. `profile` names these layers if they are a called agent's."""
         for name, value in key_variables(layers).items():
             self._secrets.add(name, value)
         if self.replay:
-            _apply_recorded(self.replay.settings, layers)
+            _apply_recorded(self.replay.profiles.get(profile or "", self.replay.settings), layers)
             settings = resolve(layers)
-            return Model(settings, self._logged(self.replay, settings, {}), replay=self.replay)
+            replayed = self._logged(self.replay, settings, {})
+            return Model(settings, replayed, replay=self.replay, prices_of=_prices(layers, settings))
         settings, credentials = self.endpoint(layers)
         if not settings.model:
             advice = f"pass {option('model', 'MODEL')}, set TOOLRUN_MODEL, or put `model` in a profile"
             hint = layers.no_config_hint(advice)
             raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
         http = self.http(settings, credentials)
-        transport = self._recorder.wrap(http, _recorded(settings)) if self._recorder else http
+        transport = self._recorder.wrap(http, _recorded(settings), profile) if self._recorder else http
         return Model(
             settings,
             self._logged(transport, settings, http.headers),
             credentials.hint,
             recorder=self._recorder,
+            prices_of=_prices(layers, settings),
         )
 
     def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
@@ -155,6 +157,11 @@ class Connector:
             headers,
             lambda text: self._frontend.show_traffic(self._secrets.mask(text)),
         )
+
+
+def _prices(layers: Layers, settings: Settings) -> Callable[[str], dict[str, float] | None]:
+    """A local server has one model, whatever name it is asked by."""
+    return lambda model: _FREE if layers.get("local") else prices_of(layers, settings.base_url, model)
 
 
 def _headers(settings: Settings, credentials: Credentials) -> dict[str, str]:

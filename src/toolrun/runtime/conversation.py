@@ -73,8 +73,9 @@ class Conversation:
         """Get ready to run a prompt, or to go on without one. Raises UsageError if that would not be safe."""
         if held := self.runner.history.held_calls:
             self._check_held_calls(", ".join(dict.fromkeys(call.name for call in held)), prompt)
-        self.session.settings = settings_to_keep(self.runtime.layers, self.runner, self.runtime.agent)
-        self.runner.history.is_replay = bool(self.runtime.options.replay)
+        runtime = self.runtime
+        self.session.settings = settings_to_keep(runtime.layers, runtime.options, self.runner, runtime.agent)
+        self.runner.history.is_replay = bool(runtime.options.replay)
         self._has_new_arguments = False
 
     def reconfigure(self, options: Options) -> None:

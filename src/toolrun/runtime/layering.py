@@ -36,6 +36,7 @@ def layers_for(options: Options, restored: Layer | None = None) -> Layers:
         "sandbox": options.sandbox or None,
         "no_sandbox": options.no_sandbox or None,
         "save": options.save,
+        "replay": options.replay,
     }
     layers = Layers(flags, restored)
     if not options.discover_tools:

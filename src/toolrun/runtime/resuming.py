@@ -13,11 +13,12 @@ from toolrun.core.tool import Tool
 from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.tool_paths import tool_paths
+from toolrun.tools.run_context import BUDGETS
 
 _ENDPOINT = {"profile", "base_url", "api", "model", "local", "tool_calls"}
 
 
-def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> JsonObject:
+def settings_to_keep(layers: Layers, options: Options, runner: Runner, agent: Tool | None) -> JsonObject:
     """They hold no key: that is looked up again."""
     settings, toolbox = runner.model.settings, runner.toolbox
     paths, named = tool_paths(layers)
@@ -38,6 +39,7 @@ def settings_to_keep(layers: Layers, runner: Runner, agent: Tool | None) -> Json
         "only": toolbox.only,
         "bind": layers.merged("bind") or None,
         "sandbox": layers.get("sandbox") or None,
+        "prompt_options": _prompt_options(options) or None,
     }
     return {name: value for name, value in values.items() if value is not None}
 
@@ -52,6 +54,14 @@ def resumed_layers(kept: JsonObject, options: Options) -> Layers:
         message = f"the session was held with {partial_url}, and the secret in that URL was not saved"
         raise UsageError(message, f"pass the whole URL with {option('base_url')}")
     return layers
+
+
+def _prompt_options(options: Options) -> JsonObject:
+    """These are not restored, but `sessions show` puts them in the command that finishes the prompt."""
+    schema = options.output_schema
+    values = {name: getattr(options, name) for name in (*BUDGETS, "max_turns", "timeout", "context_window")}
+    values["output_schema"] = os.path.abspath(schema) if isinstance(schema, str) else None
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _outdated(kept: JsonObject, options: Options) -> set[str]:

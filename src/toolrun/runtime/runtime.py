@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from toolrun.config.layers import Layers
+from toolrun.config.layers import Layer, Layers
 from toolrun.config.settings import key_variables
 from toolrun.core.errors import UsageError
 from toolrun.core.rules import Rule, parse_rule
@@ -21,7 +21,7 @@ from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
 from toolrun.runtime.toolset import build_toolbox, read_tools
 from toolrun.tools.approval import Approvals
-from toolrun.tools.run_context import Limits, RunContext
+from toolrun.tools.run_context import BUDGETS, Limits, RunContext
 from toolrun.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from toolrun.agent.options import RunOptions
     from toolrun.agent.runner import Runner
     from toolrun.agent.task import Task
-    from toolrun.handlers.agent import AgentSettings
     from toolrun.model.model import Model
     from toolrun.runtime.connector import Connector
 
@@ -49,8 +48,7 @@ class Runtime(ExitStack):
         self.secrets = Secrets(os.environ, key_variables(self.layers))
         self._rules = [parse_rule(text) for text in options.approve or ()]
         self.run = RunContext(
-            Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval),
-            Limits(max_cost=self.layers.get("max_cost"), token_budget=self.layers.get("token_budget")),
+            Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval), self._budgets()
         )
         self.run.delegate = lambda: self._delegator
         self.agent: Tool | None = None  # the one that the option `agent` names, once a runner is open
@@ -111,25 +109,28 @@ class Runtime(ExitStack):
         assigned.check_choice()
         return assigned
 
-    def model_for(
-        self, agent: "AgentSettings", caller: "Model | None", *, keeps_model: bool = False
-    ) -> "Model":
-        """The model of an agent that something has called: its caller's, with what its file changes."""
+    def set_up(self, task: "Task", caller: "Model | None", *, keeps_model: bool = False) -> "Model":
+        """Give a called agent the settings of its profile. Returns its model: its caller's, or its own."""
         from toolrun.runtime.agents import SAMPLING
 
-        profile = None if keeps_model or self.layers.get("local") else agent.values.get("profile")
-        if profile or not caller:
-            with self._connecting:
-                if profile not in self._models:
-                    layers = (
-                        Layers({"config": self.layers.config.path, "profile": profile})
-                        if profile
-                        else self.layers
-                    )
-                    self._models[profile] = self.connector.connect(layers)
-            caller = self._models[profile]
-        names = agent.values.keys() & {*SAMPLING, *(() if keeps_model else ["model"])}
-        return caller.variant({name: agent.values[name] for name in names})
+        values = task.settings.values
+        if profile := None if keeps_model else values.get("profile"):
+            task.profile = self.layers.config.profiles.get(profile, {})
+        if profile and not self.layers.get("local"):
+            caller = self._model_of(profile)
+            task.profile = task.profile | {"system": caller.settings.system}
+        names = values.keys() & {*SAMPLING, *(() if keeps_model else ["model"])}
+        return (caller or self._model_of(None)).variant({name: values[name] for name in names})
+
+    def _model_of(self, profile: str | None) -> "Model":
+        with self._connecting:
+            if profile not in self._models:
+                flags = {"config": self.layers.config.path, "replay": self.options.replay}
+                layers = (
+                    Layers(flags, agent=Layer("an agent", {"profile": profile})) if profile else self.layers
+                )
+                self._models[profile] = self.connector.connect(layers, profile)
+            return self._models[profile]
 
     def run_options(self) -> "RunOptions":
         from toolrun.agent.options import RunOptions
@@ -155,7 +156,10 @@ class Runtime(ExitStack):
     def _delegator(self) -> "Delegator":
         from toolrun.agent.delegation import Delegator
 
-        return Delegator(self.model_for, self.run_options(), self.options.max_turns)
+        return Delegator(self.set_up, self.run_options(), self.options.max_turns)
+
+    def _budgets(self) -> Limits:
+        return Limits(**{name: self.layers.get(name) for name in BUDGETS})
 
     def _choose_agent(self, tools: list[Tool]) -> None:
         if self.layers.get("agent"):
@@ -163,6 +167,7 @@ class Runtime(ExitStack):
 
             self.agent = find_agent(self.layers, tools)
             self.layers = with_agent(self.layers, self.agent)
+            self.run.limits = self._budgets()
         elif self.options.arg:
             raise UsageError(f"{option('arg')} needs {option('agent')}", f"for a tool, use {option('bind')}")
 

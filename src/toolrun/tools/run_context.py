@@ -23,10 +23,10 @@ class Limits(NamedTuple):
     timeout: float | None = None  # seconds
     max_cost: float | None = None  # dollars
     token_budget: int | None = None  # input and output
-    owner: str = ""  # the agent whose file sets them, if options do not
+    owner: str = ""  # in words, the file or profile that sets them, if options do not
 
     def spelt(self, name: str) -> str:
-        return f"{name} in the file of {self.owner}" if self.owner else option(name)
+        return f"{name} in {self.owner}" if self.owner else option(name)
 
     def out_of_time(self) -> Stopped:
         return out_of_time(self.timeout or 0, self.spelt("timeout"))
@@ -37,6 +37,7 @@ class Limits(NamedTuple):
 
 
 NO_LIMITS = Limits()
+BUDGETS = ("max_cost", "token_budget")
 
 
 class Journal(Protocol):

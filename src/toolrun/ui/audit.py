@@ -95,6 +95,6 @@ def _entry(entry: JsonObject) -> str:
         entry["seconds"] and summary.duration(entry["seconds"]),
         entry["approved_by"] and f"approved by {shorten(entry['approved_by'])}",
         entry["confined"] and "confined",
-        entry["status"] == "held" and f"id {shorten(entry['id'])}",
+        f"id {shorten(entry['id'])}" if entry["status"] == "held" and not entry["parent"] else None,
     ]
     return f"{summary.signature(entry['name'], entry['arguments'])}: {', '.join(filter(None, facts))}"

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import httpx
 
@@ -85,8 +86,15 @@ class HttpExchange:
             if not (following := _following(response)):
                 break
             response.close()
+            following.url = self._with_fixed_query(following.url, request.url)
             response = self._retried(following)
         return response
+
+    def _with_fixed_query(self, url: httpx.URL, first: httpx.URL) -> httpx.URL:
+        """With what the file's `query` gave the first request, unless the server has put that back."""
+        lacking = self._settings.query.keys() - url.params.keys()
+        pairs = [pair for pair in first.query.split(b"&") if unquote(pair.partition(b"=")[0]) in lacking]
+        return url.copy_with(query=b"&".join(filter(None, [url.query, *pairs]))) if pairs else url
 
     def _retried(self, request: httpx.Request) -> httpx.Response:
         for usual in _WAITS if request.method in SAFE_METHODS else ():

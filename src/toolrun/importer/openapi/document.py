@@ -14,6 +14,7 @@ from toolrun.core.diagnostics import quoted
 from toolrun.core.errors import UsageError
 from toolrun.core.limits import MAX_DOCUMENT_BYTES, MAX_NESTING, MB
 from toolrun.core.messages import JsonObject
+from toolrun.schema.walk import types_of
 from toolrun.yamlfile.values import Builder, Fault
 
 _VERSION_KEY = r"""(?:openapi|swagger)["']?\s*:\s*["']?\d"""
@@ -124,6 +125,30 @@ def open_document(source: str, data: bytes) -> Document | None:
 class _LenientBuilder(Builder):
     limit = MAX_DOCUMENT_BYTES
     stand_in = None
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self._written: list[str] = []  # the numbers and booleans of the open collections, as typed
+        self._written_in: dict[int, list[str]] = {}  # those of each list, by its id
+
+    def _scalar(self, event: Any) -> Any:
+        if isinstance(value := super()._scalar(event), int | float):
+            self._written.append(event.value)
+        return value
+
+    def _collection(self, start: Any, depth: int) -> Any:
+        """An enum of strings keeps `01` and `1.10`, which YAML takes for 1 and 1.1."""
+        first = len(self._written)
+        value = super()._collection(start, depth)
+        if isinstance(value, list):
+            self._written_in[id(value)] = self._written[first:]
+        elif isinstance(members := value.get("enum"), list) and set(types_of(value)) - {"null"} == {"string"}:
+            places = [at for at, each in enumerate(members) if isinstance(each, int | float)]
+            if len(texts := self._written_in.get(id(members), [])) == len(places):  # but for aliases
+                as_typed = dict(zip(places, texts, strict=True))
+                value["enum"] = [as_typed.get(at, each) for at, each in enumerate(members)]
+        del self._written[first:]
+        return value
 
 
 def _parsed(data: bytes, label: str) -> Any:

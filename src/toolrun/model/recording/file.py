@@ -24,6 +24,7 @@ class Exchange(NamedTuple):
     chunks: list[tuple[float, str]]  # each with the seconds since the request
     course: Course
     denials: Sequence[tuple[str, str]] = ()  # the id and result of each script's call that the user refused
+    profiles: JsonObject = {}  # noqa: RUF012 (by name, the settings of a called agent's, when first used)
 
 
 def header(path: str) -> JsonObject:
@@ -40,7 +41,7 @@ def header(path: str) -> JsonObject:
 def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
     setup, prompts, results = exchange.request
     kept = sum(takewhile(bool, map(eq, prompts, previous.prompts)))
-    optional = exchange.course._asdict() | {"denials": exchange.denials}
+    optional = exchange.course._asdict() | {"denials": exchange.denials, "profiles": exchange.profiles}
     return {
         "type": "exchange",
         "setup": {name: value for name, value in setup.items() if previous.setup.get(name, ...) != value},
@@ -64,7 +65,8 @@ def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[E
             request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, previous)
             latest[course.thread] = request
             denials = [*dict(record.get("denials", ())).items()]
-            yield Exchange(request, int(record["status"]), chunks, course, denials)
+            profiles = {name: {**settings} for name, settings in record.get("profiles", {}).items()}
+            yield Exchange(request, int(record["status"]), chunks, course, denials, profiles)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None
 

@@ -37,6 +37,7 @@ class Recorder:
             raise UsageError(f"cannot write the recording {path}", "name a file in a folder that exists")
         self._path, self._secrets = path, secrets
         self._file: BinaryIO | None = None
+        self._settings: JsonObject = {}  # the latest of the command's own
         self._latest: dict[str, Snapshot] = {}  # by thread
         self._denials: list[tuple[str, str]] = []  # since the latest exchange
         self._lock = threading.Lock()
@@ -53,12 +54,22 @@ class Recorder:
         with self._lock:
             self._denials.append((mask(nested_id(thread, result.call_id)), mask(result.text)))
 
-    def wrap(self, inner: Transport, settings: JsonObject) -> Transport:
-        """`settings` is what a replay needs in order to read the replies with no configuration."""
+    def wrap(self, inner: Transport, settings: JsonObject, profile: str | None) -> Transport:
+        """`settings` is what a replay needs in order to read the replies with no configuration.
+
+        They are the command's own, or those of a `profile` that a called agent names.
+        """
+        settings = json.loads(self._secrets.mask(json.dumps(settings)))
+        unsaid = {profile: settings} if profile else {}
+        if not (profile and self._settings):
+            self._settings = settings
 
         def write(exchange: Exchange, whole: bool) -> None:
             with self._lock:
-                self._write(settings, exchange, whole)
+                self._write(
+                    self._settings if profile else settings, exchange._replace(profiles={**unsaid}), whole
+                )
+                unsaid.clear()
 
         return _Recording(inner, write, self._secrets)
 
@@ -70,7 +81,7 @@ class Recorder:
             if self._file:
                 jsonlines.append(self._file, *self._waiting)
             elif whole or not os.path.exists(self._path):
-                self._start(json.loads(self._secrets.mask(json.dumps(settings))))
+                self._start(settings)
             else:
                 return
         except BlockingIOError:

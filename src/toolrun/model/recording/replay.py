@@ -39,6 +39,7 @@ class Replay:
         self.has_results = has_results
         header = file.header(path)
         self.settings: JsonObject = header.get("settings", {})
+        self.profiles: dict[str, JsonObject] = {}  # the settings of those that called agents name
         self._path, self._secrets, self._warn = path, secrets, warn
         self.pace: Callable[[float], None] | None = None  # gets each chunk's recorded delay, and may wait
         self._version = header["version"]
@@ -48,6 +49,7 @@ class Replay:
         for exchange in file.exchanges(path, self._version, secrets.mask):
             self._ahead[exchange.course.thread].append(exchange)
             self._denials.update(exchange.denials)
+            self.profiles |= exchange.profiles
         self._count = 0
         self._reported: set[str] = set()
 

@@ -17,6 +17,9 @@ _IN_WORDS = {
     "bind_hash": "the binds",
     "output_schema_hash": "the output schema",
 }
+# Among the words of `Origins.changes`: those for a prompt, and for all that a row's fields can change.
+OF_PROMPT = {"the prompt", "the prompt or the binds"}
+OF_A_ROW = {*OF_PROMPT, "the system prompt", "the binds"}
 
 
 class Origin(NamedTuple):

@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Container
-from itertools import chain
+from contextlib import ExitStack
 from typing import BinaryIO
 
 from toolrun.core import jsonlines
@@ -22,13 +22,14 @@ class BatchOutput:
 
     def __init__(self, path: str, rereadable: bool = False) -> None:
         self._succeeded: dict[str, str] = {}  # each id's origin, packed to keep a large batch small
-        self._failed: set[str] = set()
+        self.failed: set[str] = set()  # in an earlier run
         self._name = path = "/dev/stdout" if path == "-" else path
         self._path = os.path.realpath(path)
         is_stream = path.startswith(("/dev/std", "/dev/fd/")) or (
             os.path.exists(path) and not os.path.isfile(path)
         )
         self._is_stream, self._resumable = is_stream, os.path.isfile(path) and not is_stream
+        self._replaced = f"{path}.replaced"
         self._file: BinaryIO | None = None
         self._copy = tempfile.TemporaryFile(buffering=0) if is_stream and rereadable else None  # noqa: SIM115
         if self._resumable:
@@ -45,18 +46,27 @@ class BatchOutput:
         return None if packed is None else Origin(*packed.split(" ", len(Origin._fields) - 1))
 
     def start(self, to_run: Container[str]) -> None:
-        """Make room for these ids' results, by taking out those of an earlier run."""
+        """Make room for these ids' results, by setting aside those that an earlier run got."""
         if not self._file:
             self._open()
         assert self._file
         if self._resumable:
             jsonlines.mend(self._file)
-        if dropped := {row_id for row_id in chain(self._failed, self._succeeded) if row_id in to_run}:
-            try:
-                self._rewrite(dropped)
-            except OSError as error:
-                raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
-        self._succeeded, self._failed = {}, set()  # only the plan needed them
+        self.drop({row_id for row_id in self._succeeded if row_id in to_run})
+        self._succeeded = {}  # only the plan needed them
+
+    def drop(self, ids: set[str]) -> None:
+        """Take these ids' lines out. The answers among them go to the file `replaced`."""
+        try:
+            if ids:
+                self._rewrite(ids)
+        except OSError as error:
+            raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
+
+    @property
+    def replaced(self) -> str | None:
+        """The file of the answers that were set aside, if there is one."""
+        return self._replaced if not self._is_stream and os.path.isfile(self._replaced) else None
 
     def write(self, row: Row, origin: Origin, document: JsonObject) -> None:
         record = {"id": row.id, **document, "input": row.input, **origin._asdict(), "version": VERSION}
@@ -102,7 +112,7 @@ class BatchOutput:
             if record["exit_code"] == 0:
                 self._succeeded[str(record["id"])] = " ".join(Origin.of_record(record))
             else:
-                self._failed.add(str(record["id"]))
+                self.failed.add(str(record["id"]))
 
     def _rewrite(self, dropped: set[str]) -> None:
         """Through a second file, so that being killed here loses nothing."""
@@ -110,10 +120,16 @@ class BatchOutput:
         temporary = os.path.join(folder, f".{name}.rewriting")
         old, self._file = self._file, jsonlines.open_locked(temporary, os.O_CREAT | os.O_TRUNC)
         assert old
-        with old:
+        with old, ExitStack() as stack:
+            aside: BinaryIO | None = None
             for _, record in jsonlines.read(self._path):
                 if str(record["id"]) not in dropped:
                     jsonlines.append(self._file, record)
+                elif record["exit_code"] == 0:
+                    if not aside:
+                        aside = stack.enter_context(jsonlines.open_locked(self._replaced, os.O_CREAT))
+                        jsonlines.mend(aside)
+                    jsonlines.append(aside, record)
             os.fsync(self._file.fileno())
             shutil.copymode(self._path, temporary)
             os.replace(temporary, self._path)

@@ -6,11 +6,12 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from toolrun.core.errors import UsageError
+from toolrun.core.messages import JsonObject
 from toolrun.core.spelling import option
 from toolrun.core.words import count
 from toolrun.workflows.batch.input import BatchInput
 from toolrun.workflows.batch.jobs import RowJob, RowJobs
-from toolrun.workflows.batch.origin import Origins
+from toolrun.workflows.batch.origin import OF_A_ROW, OF_PROMPT, Origins
 from toolrun.workflows.batch.output import BatchOutput
 from toolrun.workflows.batch.record import BadRow, Record, Unreadable
 from toolrun.workflows.batch.rows import RowReader
@@ -33,6 +34,8 @@ class Plan:
         self._reader, self._jobs, self._shard = reader, jobs, shard
         self.to_run: set[str] = set()
         self.skipped = 0
+        # The kept rows that have changed and have no id, each with whether its own prompt is new.
+        self._changed_in_place: dict[str, bool] = {}
         # Both are in order, and cover the whole input, so that every shard has the same.
         self.field_names: dict[str, None] = {}
         self.answer_names: dict[str, None] = {}  # the properties of the output schemas
@@ -49,6 +52,10 @@ class Plan:
                 self.to_run.add(row_id)
             else:
                 self.skipped += 1
+                if job.row.is_numbered and OF_A_ROW.intersection(changes):
+                    self._changed_in_place[row_id] = job.row.has_prompt and bool(
+                        OF_PROMPT.intersection(changes)
+                    )
         self._jobs.check()
         if changed:
             lines = [f"{what}, for {_some(ids)}" for what, ids in changed.items()]
@@ -65,11 +72,26 @@ class Plan:
         for record in islice(records, self._shard.number - 1, None, self._shard.total):
             yield str(self._reader.id_of(record)[0]), record
 
-    def jobs(self) -> Iterator[RowJob]:
-        return (self._job(record) for row_id, record in self.records() if row_id in self.to_run)
+    def jobs(self, output: BatchOutput) -> Iterator[RowJob]:
+        """Rows that failed before come last, so that they cannot use up the budget of every rerun."""
+        failed = output.failed & self.to_run
+        yield from self._jobs_of(self.to_run - failed)
+        output.drop(failed)
+        yield from self._jobs_of(failed)
+
+    def is_result_of(self, result: JsonObject, record: Record) -> bool:
+        """False if the row only has the number of the one that got this result, as after an insertion."""
+        if (has_new_prompt := self._changed_in_place.get(str(result["id"]))) is None:
+            return True
+        stored = result.get("input", {})
+        return not has_new_prompt and all(record.fields.get(name) == stored[name] for name in stored)
+
+    def _jobs_of(self, ids: set[str]) -> Iterator[RowJob]:
+        return (self._job(record) for row_id, record in (self.records() if ids else ()) if row_id in ids)
 
     def _job(self, record: Record) -> RowJob:
-        return self._jobs.of(self._reader.read(record, is_cells=bool(self.source.table)))
+        table = self.source.table
+        return self._jobs.of(self._reader.read(record, table.separator if table else None))
 
     def _checked_jobs(self) -> Iterator[RowJob]:
         """The shard's jobs. At the end, raises UsageError if any row of the input has a fault."""

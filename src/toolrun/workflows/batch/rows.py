@@ -11,8 +11,8 @@ from toolrun.core.placeholders import as_text, fill, names_in
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.agent import PROMPT_PARAMETERS
-from toolrun.schema.assignments import parse_value
 from toolrun.schema.walk import top_level_names
+from toolrun.workflows.batch.cells import argument_in
 from toolrun.workflows.batch.record import (
     BadRow,
     Record,
@@ -32,6 +32,8 @@ class Row(NamedTuple):
     bind: JsonObject | None
     arguments: JsonObject  # for the agent
     input: JsonObject  # the fields that come back with its result
+    is_numbered: bool  # its id is only its position
+    has_prompt: bool  # a field holds its prompt
 
 
 class RowReader:
@@ -52,18 +54,17 @@ class RowReader:
 
     def id_of(self, record: Record) -> tuple[str | int, str | None]:
         """The id, and the field that gives it. Raises BadRow."""
-        fields, name = record.fields, self._id_field
-        if name is None:
-            name = key_of("custom_id" if _is_openai(fields) else "id", fields)
-        if not name:
+        fields = record.fields
+        if not (name := self._id_name(fields)):
             return record.number, None
         given = value_at(name, fields)
         if type(given) not in (str, int) or given == "":
             raise BadRow(f'"{name}" must be text or a whole number, and not empty')
         return given, key_of(name, fields)
 
-    def read(self, record: Record, is_cells: bool) -> Row:
-        """`is_cells` says that every value is the text of a table's cell. Raises BadRow."""
+    def read(self, record: Record, separator: str | None) -> Row:
+        """With a `separator`, every value is the text of a table's cell. Raises BadRow."""
+        is_cells = separator is not None
         if record.fault:
             raise BadRow(record.fault)
         fields, (row_id, id_key) = record.fields, self.id_of(record)
@@ -72,13 +73,18 @@ class RowReader:
         bind = None if bind_key is None else _structured(fields[bind_key], is_cells)
         if not isinstance(bind, dict | None):
             raise BadRow('"bind" must be an object, such as {"order_id": 42}')
-        arguments = self._arguments(fields, is_cells)
+        arguments = self._arguments(fields, separator)
         request, taken = self._request(fields, is_cells)
         is_own = taken or self._placed or any(key_of(name, fields) for name in self._parameters)
         if not (is_own or (bind and (request.prompt or self._has_agent))):
             raise BadRow(self._nothing_used(fields))
         rest = {name: value for name, value in fields.items() if name not in (id_key, bind_key, *taken)}
-        return Row(row_id, request, bind, arguments, rest)
+        return Row(row_id, request, bind, arguments, rest, not self._id_name(fields), bool(taken))
+
+    def _id_name(self, fields: JsonObject) -> str | None:
+        if self._id_field is not None:
+            return self._id_field
+        return key_of("custom_id" if _is_openai(fields) else "id", fields)
 
     def _request(self, fields: JsonObject, is_cells: bool) -> tuple[RowRequest, tuple[str, ...]]:
         """With the fields that it stands for."""
@@ -95,24 +101,23 @@ class RowReader:
 
     def _filled(self, template: str, fields: JsonObject) -> str:
         for name in self._not_placed:
-            if key_of(name, fields) is not None:
-                raise BadRow(f"{{{{{name}}}}} is no placeholder; write it as {_placeholder(name)}")
+            if (key := key_of(name, fields)) is not None:
+                alike = [each for each in fields if folded(each) == folded(name)]
+                is_nameable = alike == [key] and plain_name(name)
+                advice = f"write it as {_placeholder(name)}" if is_nameable else "rename that field"
+                raise BadRow(f"{{{{{name}}}}} is no placeholder; {advice}")
         values = {name: value_at(name, fields) for name in self._placed}
         if values and not any(as_text(value).strip() for value in values.values()):
             raise BadRow(f"every field that {option('prompt')} names is empty: {', '.join(values)}")
         return fill(template, values)
 
-    def _arguments(self, fields: JsonObject, is_cells: bool) -> JsonObject:
+    def _arguments(self, fields: JsonObject, separator: str | None) -> JsonObject:
         arguments = {}
         for name in self._parameters:
             value = None if (key := key_of(name, fields)) is None else fields[key]
-            if value is None or (is_cells and not value.strip()):
+            if value is None or (separator and not value.strip()):
                 continue
-            # A spreadsheet writes TRUE and FALSE.
-            is_flag = is_cells and value.strip().lower() in ("true", "false")
-            if is_flag and isinstance(flag := parse_value(self._schema, name, value.lower()), bool):
-                value = flag
-            arguments[name] = value
+            arguments[name] = argument_in(value, self._schema, name, separator) if separator else value
         return arguments
 
     def _nothing_used(self, fields: JsonObject) -> str:

@@ -8,6 +8,7 @@ from toolrun.core.messages import Attachment
 from toolrun.core.spelling import option
 from toolrun.tools.run_context import Limits, RunContext
 from toolrun.workflows.batch.jobs import RowJob
+from toolrun.workflows.batch.output import BatchOutput
 from toolrun.workflows.batch.plan import Plan
 from toolrun.workflows.pool import work_through
 
@@ -19,6 +20,7 @@ class _RowLimits(Limits):
 
 def run_batch(
     plan: Plan,
+    output: BatchOutput,
     parent: RunContext,
     attached: Sequence[str | Attachment],
     listener: Listener,
@@ -31,13 +33,14 @@ def run_batch(
 
     def affordable() -> Iterator[RowJob]:
         nonlocal over_budget
-        for job in plan.jobs():
+        jobs = plan.jobs(output)
+        for _ in plan.to_run:
             try:
                 parent.check_budget()
             except ToolrunError as error:
                 over_budget = error
                 return
-            yield job
+            yield next(jobs)
 
     def work(job: RowJob) -> tuple[RowJob, Finished]:
         with run.child(_RowLimits(row_timeout)) as row_run:

@@ -28,21 +28,26 @@ def require_writable(path: str) -> None:
         raise UsageError(f"cannot write {path}: its folder is missing or read-only")
 
 
-def write_sheet(path: str, plan: Plan, results: BinaryIO) -> None:
-    """Made anew from the input and the results, so it needs no state of its own, and is whole or absent."""
+def write_sheet(path: str, plan: Plan, results: BinaryIO) -> int:
+    """Made anew from the input and the results, so it needs no state of its own, and is whole or absent.
+
+    Returns how many rows are left empty, because the result under their number is another row's.
+    """
     # Whoever saved semicolons has a spreadsheet that expects them.
     had_semicolons = plan.source.table and plan.source.table.separator == ";"
     separator = "\t" if path.lower().endswith(".tsv") else ";" if had_semicolons else ","
     try:
-        files.replace(path, _encoded(_Sheet(plan, results).rows(), separator), mode=0o600)
+        files.replace(path, _encoded((sheet := _Sheet(plan, results)).rows(), separator), mode=0o600)
     except OSError as error:
         message = f"cannot write {path}: {error.strerror}"
         raise ToolrunError(message, "the results are kept, so running again only writes the table") from None
+    return sheet.displaced
 
 
 class _Sheet:
     def __init__(self, plan: Plan, results: BinaryIO) -> None:
         self._plan, self._results = plan, results
+        self.displaced = 0
         self._offsets: dict[str, int] = {}  # of each id's line
         self._properties = dict(plan.answer_names)
         self._has_whole_answers = False  # some answer is not an object
@@ -66,7 +71,9 @@ class _Sheet:
         added = [*["answer"] * self._has_whole_answers, *self._properties, "exit_code", "cost"]
         yield _distinct(names, added)
         for row_id, record in self._plan.records():
-            yield [*map(record.fields.get, names), *self._outcome(self._result(row_id))]
+            if (result := self._result(row_id)) and not self._plan.is_result_of(result, record):
+                result, self.displaced = {}, self.displaced + 1
+            yield [*map(record.fields.get, names), *self._outcome(result)]
 
     def _result(self, row_id: str) -> JsonObject:
         if row_id not in self._offsets:

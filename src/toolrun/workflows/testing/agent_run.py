@@ -6,8 +6,8 @@ from typing import NamedTuple
 from toolrun.agent.runner import Runner
 from toolrun.core.callees import patterns_of
 from toolrun.core.errors import ExitCode, Stopped
-from toolrun.core.events import CallStarted, Event, Finished, Notice, Retry, TurnStarted
-from toolrun.core.messages import Call, JsonObject, Message, Result
+from toolrun.core.events import CallResult, CallStarted, Event, Finished, Notice, Retry, TurnStarted
+from toolrun.core.messages import RAN, Call, JsonObject, Message, Result
 from toolrun.core.names import matches
 from toolrun.core.tool import Tool, ToolTest
 from toolrun.tools.run_context import RunContext
@@ -16,6 +16,7 @@ from toolrun.tools.run_context import RunContext
 class AgentRun(NamedTuple):
     finished: Finished
     called: Sequence[str]  # in order, nested calls too, and whether or not they ran
+    ran: Sequence[str]  # of those, the ones that passed their checks
     unprovided: str | None  # a tool with effects that was called, and has no stand-in
     notices: Sequence[str]
 
@@ -25,11 +26,14 @@ def run_agent(runner: Runner, prompt: Message, test: ToolTest, parent: RunContex
     starts: dict[str | None, int] = {}  # where each conversation's latest turn begins among the calls
     unprovided: list[str] = []
     notices: list[str] = []
+    refused: set[str] = set()
 
     def listen(event: Event) -> None:
         match event:
             case CallStarted():
                 calls.append(event)
+            case CallResult() if event.status not in RAN:
+                refused.add(event.id)
             case TurnStarted():
                 starts[event.parent] = len(calls)
             case Retry():
@@ -66,4 +70,5 @@ def run_agent(runner: Runner, prompt: Message, test: ToolTest, parent: RunContex
         and not runner.options.limits.ended(finished.failure)
     ):
         raise finished.failure
-    return AgentRun(finished, [call.name for call in calls], next(iter(unprovided), None), notices)
+    ran = [call.name for call in calls if call.id not in refused]
+    return AgentRun(finished, [call.name for call in calls], ran, next(iter(unprovided), None), notices)

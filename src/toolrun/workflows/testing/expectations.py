@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -72,12 +73,14 @@ def run_mismatch(expect: JsonObject, outcome: AgentRun) -> tuple[str, str] | Non
     unmet = [*_unmet(expect, answer, bool(finished.error)), *_unmet_by_run(expect, outcome)]
     cost = "" if finished.usage.cost is None else f" and {dollars(finished.usage.cost)}"
     course = f"after {count(finished.turn, 'turn')}{cost}, with calls to {', '.join(called) or 'nothing'}"
+    if refused := Counter(called) - Counter(outcome.ran):
+        course += f" (refused: {', '.join(refused)})"
     got = f"{'the error ' * bool(finished.error)}{_shown(answer)} {course}"
     return (" and ".join(unmet), got) if unmet else None
 
 
 def _unmet_by_run(expect: JsonObject, outcome: AgentRun) -> Iterator[str]:
-    finished, remaining = outcome.finished, iter(outcome.called)
+    finished, remaining = outcome.finished, iter(outcome.ran)
     if not all(any(matches(name, [wanted]) for name in remaining) for wanted in expect.get("calls", ())):
         names = ", ".join(expect["calls"])
         yield f"calls to {names}, in that order" if expect["calls"][1:] else f"a call to {names}"

@@ -11,7 +11,8 @@ from toolrun.agent.options import RunOptions
 from toolrun.agent.runner import Runner
 from toolrun.agent.task import Task, agent_settings
 from toolrun.core.attachments import compose
-from toolrun.core.errors import EndpointError, StaleRecording, UsageError
+from toolrun.core.callees import names_any
+from toolrun.core.errors import EndpointError, StaleRecording, UsageError, did_you_mean
 from toolrun.core.messages import Call, Usage
 from toolrun.core.tool import Tool, ToolTest
 from toolrun.model.model import Model
@@ -163,11 +164,13 @@ class Tester:
     def _run_agent(self, verdict: Verdict) -> _Run:
         (tool, test), tested_model, began = verdict.case, verdict.tested_model, time.monotonic()
         assert tested_model
+        if stray := self._stray_name(test):
+            return _Run(verdict, ("a test that names only loaded tools", stray), 0, turns=0)
         try:
             task = Task.checked(tool, test.args or {}, self._toolbox)
         except UsageError as error:
             return _Run(verdict, result_mismatch(test.expect, error.message, is_error=True), 0, turns=0)
-        model = self._runtime.model_for(task.settings, tested_model.model, keeps_model=tested_model.is_chosen)
+        model = self._runtime.set_up(task, tested_model.model, keeps_model=tested_model.is_chosen)
         runner = self._runtime.assign(Runner(model, self._toolbox, RunOptions()), task)
         prompt = task.prompt(compose([test.prompt or ""]), unattended=True)
         assert prompt
@@ -177,6 +180,14 @@ class Tester:
         return _Run(
             verdict, mismatch, time.monotonic() - began, finished.usage, outcome.notices, finished.turn
         )
+
+    def _stray_name(self, test: ToolTest) -> str | None:
+        """A misspelt name would make a check that cannot fail, or let the real tool run."""
+        tools = self._toolbox.loaded.values()
+        for name in (*test.given, *test.expect.get("not_called", ())):
+            if not any(names_any([name], tool) for tool in tools):
+                return f'"{name}"{did_you_mean(name, self._toolbox.loaded)}'
+        return None
 
     def _require_endpoint(self, model: Model, failure: BaseException | None) -> None:
         """An endpoint that has never answered, like a stale recording, says nothing about the tools."""
