@@ -2,9 +2,10 @@
 
 import ast
 import os
+import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import NamedTuple
 
 from toolrun.core.limits import MAX_FILE_BYTES
@@ -20,6 +21,7 @@ class Module(NamedTuple):
     names: dict[str, list[ast.AST]]  # what binds each name at the top level
     fault: SyntaxError | OSError | None = None
     statements: Sequence[ast.stmt] = ()
+    words: Set[str] = frozenset()  # of its text, by which a rule can tell that it need not walk the tree
 
 
 def handler_file(spec: HandlerSpec) -> str | None:
@@ -58,7 +60,8 @@ def parse_module(source: str | bytes) -> Module:
         return Module({}, fault)
     except (ValueError, RecursionError, MemoryError) as fault:
         return Module({}, SyntaxError(str(fault) or "it is nested too deeply"))
-    return Module(_names(tree), statements=tree.body)
+    text = source if isinstance(source, str) else source.decode(errors="replace")
+    return Module(_names(tree), statements=tree.body, words=set(re.findall(r"\w+", text)))
 
 
 def class_members(module: Module, name: str) -> dict[str, list[ast.AST]] | None:

@@ -1,12 +1,13 @@
 """The things that rules look at."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
 from toolrun.core.messages import JsonObject
 from toolrun.core.tool import Tool
 from toolrun.lint.bash import Script
+from toolrun.lint.python_source import read_module
 from toolrun.schema import keywords
 from toolrun.schema.check_time import Allowance, TooSlow
 from toolrun.schema.walk import Where, children, resolve, types_of
@@ -25,6 +26,7 @@ class Project:
         allowance = Allowance()
         self.subjects = [Subject(entry, targets, allowance) for entry in entries]
         self.programs = [program for subject in self.subjects for program in subject.programs]
+        self.read_module = cache(read_module)  # many tools may share one
 
 
 class Node(NamedTuple):

@@ -1,7 +1,7 @@
 """The tool folders that the user trusts, and the paths that no tool may change."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from toolrun.core import files
@@ -49,7 +49,7 @@ class TrustList:
         return os.path.join(self._folder, digest(os.fsencode(os.path.realpath(folder)), 32))
 
 
-def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str, ...]:
+def protected_paths(named: Collection[str], tools: Collection[Tool]) -> tuple[str, ...]:
     """The real paths by which a model could give itself a tool. None of them lies inside another.
 
     `named` has the tool folders and the configuration file that this run, or a later one, loads unasked.
@@ -60,17 +60,15 @@ def protected_paths(named: Collection[str], tools: Iterable[Tool]) -> tuple[str,
     paths = {*named, *trusted, config_folder(), data_folder(), cache_folder()}
     found = {os.path.realpath(path) for path in paths}
     folders = {os.path.abspath(path) for path in named}
-    for tool in tools:
+    defining = {tool.path for tool in tools}
+    for parent in sorted({os.path.abspath(folder) for folder in set(map(os.path.dirname, defining))}):
         # A file or a folder inside a tool folder can be a link to one outside it.
-        if (
-            _is_covered(parent := os.path.dirname(os.path.abspath(tool.path)), folders)
-            and parent not in folders
-        ):
+        if _is_covered(parent, folders) and parent not in folders:
             folders.add(parent)
             found.add(os.path.realpath(parent))
-        for path in (tool.path, *_code_files(tool.handler)):
-            if os.path.islink(path) or os.path.dirname(os.path.abspath(path)) not in found:
-                found.add(os.path.realpath(path))
+    for path in defining.union(*(_code_files(tool.handler) for tool in tools)):
+        if os.path.islink(path) or os.path.dirname(os.path.abspath(path)) not in found:
+            found.add(os.path.realpath(path))
     return tuple(
         sorted(path for path in found if path == "/" or not _is_covered(os.path.dirname(path), found))
     )

@@ -14,11 +14,9 @@ from toolrun.handlers.python.settings import python_target
 from toolrun.handlers.python.worker.frameworks import INJECTED
 from toolrun.lint.python_source import (
     Function,
-    Module,
     class_members,
     handler_file,
     parse_module,
-    read_module,
 )
 from toolrun.lint.rule import Findings, error, finding, finding_on_line, on_project, warning
 from toolrun.lint.subjects import Project, Subject
@@ -27,17 +25,16 @@ from toolrun.lint.subjects import Project, Subject
 @on_project("python-handler")
 def python_handler(project: Project) -> Findings:
     """A Python handler's file or function is missing, does not parse, or does not take the parameters."""
-    files: dict[str, Module] = {}  # many tools may share one
     for subject in project.programs:
         if (spec := subject.tool.handler) and spec.kind == "python":
-            yield from _check(subject, spec, files)
+            yield from _check(subject, spec, project)
 
 
-def _check(subject: Subject, spec: HandlerSpec, files: dict[str, Module]) -> Findings:
+def _check(subject: Subject, spec: HandlerSpec, project: Project) -> Findings:
     place, wanted = subject.handler_at("python"), python_target(spec)
     path = handler_file(spec)
     if path:
-        module = files.get(path) or files.setdefault(path, read_module(path))
+        module = project.read_module(path)
     elif "module" in wanted:
         top = wanted["module"].partition(".")[0]
         folders = [spec.folder, spec.cwd or os.getcwd(), *sys.path]

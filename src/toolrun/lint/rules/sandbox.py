@@ -10,7 +10,7 @@ from toolrun.core.diagnostics import quoted
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
 from toolrun.lint.bash import Script
-from toolrun.lint.python_source import Function, Module, handler_file, parse_module, read_module
+from toolrun.lint.python_source import Function, handler_file, parse_module
 from toolrun.lint.rule import Findings, finding, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.variables import parameters_by_variable
@@ -48,7 +48,6 @@ def _problem(path: str, key: str) -> tuple[str, bool] | None:
 @on_project("unconfined-command")
 def unconfined_command(project: Project) -> Findings:
     """A handler runs a command or code that the model writes, with neither `allow` nor `confirm`."""
-    files: dict[str, Module] = {}
     for subject in project.subjects:
         spec = subject.tool.handler
         if not spec or spec.allow or spec.confirm:
@@ -56,7 +55,7 @@ def unconfined_command(project: Project) -> Findings:
         if subject.script:
             names = _run_by_script(subject, subject.script)
         else:
-            names = _run_by_python(spec, files) if spec.kind == "python" else iter(())
+            names = _run_by_python(spec, project) if spec.kind == "python" else iter(())
         if name := next((name for name in names if _is_free(subject, name)), None):
             advice = 'add "allow: {write: [.]}" to confine it, or "confirm: true"'
             yield warning(
@@ -78,12 +77,14 @@ def _run_by_script(subject: Subject, script: Script) -> Iterator[str]:
             yield parameters_by_variable(subject).get(use.name, "")
 
 
-def _run_by_python(spec: HandlerSpec, files: dict[str, Module]) -> Iterator[str]:
+def _run_by_python(spec: HandlerSpec, project: Project) -> Iterator[str]:
     target = python_target(spec)
     if path := handler_file(spec):
-        module = files.get(path) or files.setdefault(path, read_module(path))
+        module = project.read_module(path)
     else:
         module = parse_module(target.get("source", ""))
+    if module.words.isdisjoint(name.rpartition(".")[2] for name in (*_RUN_TEXT, *_RUN_COMMAND)):
+        return
     for function in module.names.get(target["function"], ()):
         for node in ast.walk(function) if isinstance(function, Function) else ():
             if isinstance(node, ast.Call) and node.args:

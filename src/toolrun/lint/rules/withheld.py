@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from toolrun.core.secrets import looks_secret
 from toolrun.core.tool import HandlerSpec
 from toolrun.handlers.python.settings import python_target
-from toolrun.lint.python_source import Module, bindings, handler_file, parse_module, read_module
+from toolrun.lint.python_source import Module, bindings, handler_file, parse_module
 from toolrun.lint.rule import Findings, finding_in, finding_on_line, on_project, on_tool, warning
 from toolrun.lint.subjects import Project, Subject
 from toolrun.lint.variables import own_variables
@@ -68,7 +68,7 @@ def withheld_from_function(project: Project) -> Findings:
         if not path and ("module" in wanted or "env" not in spec.source):
             continue
         if (key := path or spec.source) not in sources:
-            sources[key] = _Reads(read_module(path) if path else parse_module(spec.source))
+            sources[key] = _Reads(project.read_module(path) if path else parse_module(spec.source))
         for name, line in sources[key].of(wanted["function"].partition(".")[0]).items():
             if not _is_withheld(spec, name):
                 continue
@@ -86,7 +86,7 @@ class _Reads:
         self._mentions: defaultdict[str, set[str]] = defaultdict(set)
         self._own: set[str] = set()  # those that it sets
         self._loads_its_own = False
-        for statement in module.statements:
+        for statement in module.statements if module.words & {"environ", "getenv"} else ():
             names = [name for name, _ in bindings(statement)]
             for node in ast.walk(statement):
                 self._note(node, names)
