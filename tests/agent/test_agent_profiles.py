@@ -101,3 +101,39 @@ def test_recorded_tests_of_agents_with_and_without_a_profile_replay_with_no_conf
     toolrun("test", "--prompts", "--config", "own.yaml", "--record", "r.jsonl", code=0)
 
     assert toolrun("test", "--prompts", "--replay", "r.jsonl", "--json", code=0).json["passed"] == 2
+
+
+def test_a_resumed_agent_still_has_the_users_budget(toolrun, server):
+    toolrun.config(profile="usual", profiles={"usual": {"token_budget": 40}, "plain": {}})
+    toolrun.tool("tick", "date +%N")
+    helper(toolrun, profile="plain", tools=["tick"])
+    server.script(then=lambda request: call("tick"))
+    toolrun("once", "--agent", "helper", "go", code=4)
+
+    for _ in range(2):
+        assert "the budget of 40 tokens is spent" in toolrun("once", "-c", code=4).stderr
+
+
+@confining
+@pytest.mark.parametrize("way", WAYS)
+def test_a_replay_has_its_recorded_sandbox_and_limits(toolrun, server, tmp_path, way):
+    toolrun.write("own.yaml", {"profiles": {"small": {"sandbox": True, "max_turns": 2}}})
+    toolrun.tool("write", f"touch {tmp_path / 'outside'} 2> /dev/null || true")
+    helper(toolrun, profile="small", tools=["write"])
+    inner = [call("write"), call("write")]
+    server.script(*inner if way == "named" else [call("helper", prompt="go"), *inner, "Done"])
+    recorded = toolrun("once", *WAYS[way], "--config", "own.yaml", "--record", "r.jsonl", "go")
+
+    toolrun("once", *WAYS[way], "--replay", "r.jsonl", "--strict-replay", "go", code=recorded.code)
+
+    assert (recorded.code, (tmp_path / "outside").exists()) == (4 if way == "named" else 0, False)
+
+
+def test_a_replay_has_the_recorded_prices_of_its_model(toolrun, server):
+    prices = {"input": 1000, "output": 0}
+    toolrun.write("own.yaml", {"profiles": {"other": {"model": "tiny", "prices": prices}}})
+    helper(toolrun, model="tiny")
+    server.script(call("helper", prompt="go"), "Found", "Done")
+    toolrun("once", "--config", "own.yaml", "--record", "r.jsonl", "go", code=0)
+
+    assert toolrun("once", "--replay", "r.jsonl", "--json", "go", code=0).json["usage"]["cost"] == 0.01

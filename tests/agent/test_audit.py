@@ -141,3 +141,14 @@ def test_a_nested_call_that_was_killed_stands_before_its_parent(toolrun, server)
     timeline = toolrun("sessions", "show", "--json", code=0).json["timeline"]
 
     assert [each.get("name", each["type"]) for each in timeline] == ["prompt", "hang", "helper", "end"]
+
+
+def test_the_printed_command_still_fails_for_a_call_before_the_hold(toolrun, server):
+    toolrun.tool("bad", "false")
+    toolrun.tool("post", "true", confirm=True)
+    server.script(call("bad"), call("post"), "Done")
+    toolrun("once", "--fail-on-tool-error", "--temperature", "0", "go", code=5)
+
+    run = toolrun(*printed_command(toolrun), code=1)
+
+    assert ("the last call to bad failed" in run.stderr, server.last.json["temperature"]) == (True, 0)

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from support.server import Reply, Server, Tokens, call, error
 
+from toolrun.process.sandbox import mechanism
+
 
 @pytest.fixture
 def chat(toolrun, server):
@@ -152,3 +154,43 @@ def test_the_help_fits_the_terminal(toolrun, columns):
     lines = toolrun("chat", stdin="/help", env={"COLUMNS": columns}, code=0).stderr.splitlines()
 
     assert max(map(len, lines)) <= columns
+
+
+@pytest.mark.parametrize(
+    ("limit", "said"),
+    [({"max_turns": 1}, "turn limit of 1"), ({"token_budget": 20}, "budget of 20 tokens is spent")],
+)
+def test_a_profile_brings_its_limits(toolrun, server, limit, said):
+    toolrun.config(profiles={"small": limit})
+    toolrun.tool("look", "true")
+    server.script("first", call("look"))
+
+    assert said in toolrun("chat", stdin="a\n/profile small\nb", code=4).stderr
+
+
+def test_a_profile_can_stop_the_saving(chat, toolrun):
+    toolrun.config(profiles={"private": {"save": False}})
+
+    chat("open", "/profile private", "hidden")
+
+    shown = toolrun("sessions", "show", code=0).stdout
+    assert ("open" in shown, "hidden" in shown) == (True, False)
+
+
+@pytest.mark.skipif(bool(mechanism.obstacle()), reason="there is no sandbox here")
+def test_a_profile_brings_its_sandbox(toolrun, server, tmp_path):
+    toolrun.config(profiles={"box": {"sandbox": True}})
+    toolrun.tool("write", f"touch inside {tmp_path / 'outside'}")
+    server.script(call("write"), "Done")
+
+    toolrun("chat", stdin="/profile box\ngo", code=0)
+
+    assert (toolrun.read("inside"), (tmp_path / "outside").exists()) == ("", False)
+
+
+def test_a_profile_whose_tools_do_not_load_is_not_switched_to(chat, toolrun, server):
+    toolrun.config(profiles={"broken": {"model": "other", "tools": ["missing"]}})
+
+    run = toolrun("chat", stdin="/profile broken\ngo")
+
+    assert ("cannot load tools" in run.stderr, server.last.json["model"]) == (True, "mock")

@@ -156,3 +156,13 @@ def test_a_replay_refuses_again_what_the_user_denied_to_a_script(toolrun, server
     replay = toolrun("once", "--yes", "--replay", "run.jsonl", "--strict-replay", "go", code=0)
 
     assert ("post denied" in replay.stderr, toolrun.read("posted")) == (True, None)
+
+
+@pytest.mark.parametrize("use", ["one()", "for _ in 'ab': one()", "[one() for _ in 'ab']"])
+def test_a_script_that_drops_a_call_of_its_own_function_is_not_run(toolrun, run_scripts, use):
+    code = "await desk.re_open()\nasync def one():\n    await desk.re_open()\n"
+
+    dropped, awaited = run_scripts(code + use, f"{code}await one()\nprint('ran')")
+
+    assert ("calls one() without await" in dropped, awaited) == (True, "ran\n")
+    assert toolrun.read("reopened") == "x\n" * 2

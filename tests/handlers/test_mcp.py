@@ -457,3 +457,24 @@ def test_a_script_that_calls_a_server_replays_with_no_server(toolrun, server):
     replay = toolrun("once", "--agent", "helper", "--replay", "run.jsonl", "--replay-results", "go", code=0)
 
     assert replay.stdout.startswith("Saved")
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured", "value"),
+    [
+        ([], {"result": []}, []),
+        (['{"id": 1}'], {"result": [{"id": 1}]}, [{"id": 1}]),
+        (["a", "b"], {"result": ["a", "b"]}, ["a", "b"]),
+        (["Found 1"], {"items": [1]}, {"items": [1]}),
+        (['{"n": 1}'], {"n": 1}, {"n": 1}),
+        (["hello"], {"result": "hello"}, "hello"),
+        (["a"], {"key": TOKEN, "n": 1}, {"key": "[masked:MY_TOKEN]", "n": 1}),
+    ],
+)
+def test_a_script_gets_the_structured_content(toolrun, texts, structured, value):
+    scripted(toolrun, [DO], confirm=False)
+    add_code(toolrun, "s")
+    result = {"content": [*map(text, texts)], "structuredContent": structured}
+    code = f"code=print(json.dumps([await s.do(do='return', result={result!r})]))"
+
+    assert toolrun("call", "run_code", code, env={"MY_TOKEN": TOKEN}, code=0).json == [value]

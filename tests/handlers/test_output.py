@@ -225,3 +225,23 @@ def test_a_gigabyte_of_output_takes_little_memory(toolrun, server):
     assert process.finish().code == 0
     assert memory < 100_000_000
     assert "1,000,000,000 characters" in server.last.results[0]
+
+
+@pytest.mark.parametrize(
+    "handler",
+    [
+        {"shell": 'set -x; true "$DB_PASSWORD"; exit 1'},
+        {"python": "import os\ndef run():\n    int(os.environ['DB_PASSWORD'])\n"},
+        {
+            "python": "import os, shlex\n"
+            "def run():\n    raise OSError(shlex.quote(os.environ['DB_PASSWORD']))\n"
+        },
+    ],
+)
+def test_a_secret_is_masked_where_an_error_quotes_it(toolrun, handler):
+    toolrun.tool("leak", pass_env=["DB_PASSWORD"], **handler)
+
+    run = toolrun("call", "leak", env={"DB_PASSWORD": "Xk9'mQ2\"vL7\\pR4tZ"}, code=1)
+
+    assert "[masked:DB_PASSWORD]" in run.stdout + run.stderr
+    assert "pR4tZ" not in run.stdout + run.stderr

@@ -551,13 +551,30 @@ def test_an_enum_of_strings_keeps_its_numbers_as_they_are_typed(toolrun):
             get:
               operationId: find
               parameters:
-                - {name: code, in: query, schema: {enum: [01, 1, x, 1.10, 1.1, True], type: string}}
+                - {name: code, in: query, schema: {enum: [01, 1, x, 1.10, 1.1, true], type: string}}
                 - {name: size, in: query, schema: {type: number, enum: [01, 1.10]}}
+                - {name: v, in: query, schema: {type: string, const: 1.10, default: 1.10}}
+                - {name: zip, in: query, schema: {allOf: [{type: string}], enum: [01234]}}
     """
 
     (tool,) = imported(toolrun, source)[1].values()
 
     assert [each["enum"] for each in tool["parameters"]["properties"].values()] == [
-        ["01", "1", "x", "1.10", "1.1", "True"],
+        ["01", "1", "x", "1.10", "1.1", "true"],
         [1, 1.1],
+        ["1.10"],
+        ["01234"],
     ]
+    assert tool["parameters"]["properties"]["v"]["description"] == 'Default: "1.10".'
+
+
+@pytest.mark.parametrize("form", [":id", "{id:[0-9]{1,9}}", "<int:id>", "<id>"])
+def test_a_frameworks_form_of_a_path_parameter_is_understood(toolrun, form):
+    parameter = {"name": "id", "in": "path", "schema": {"type": "integer"}}
+
+    (tool,) = imported(toolrun, document({f"/a/{form}/:idle": {"get": {"parameters": [parameter]}}}))[
+        1
+    ].values()
+
+    assert tool["handler"]["http"] == "GET /a/{id}/:idle"
+    assert tool["parameters"]["properties"] == {"id": {"type": "integer"}}

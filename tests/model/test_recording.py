@@ -202,3 +202,11 @@ def test_a_replay_reports_the_recorded_cost_and_its_session_spends_none(toolrun,
 
     assert replayed["usage"]["cost"] == listed["usage"]["cost"] == pytest.approx(0.02)
     assert [each["usage"]["cost"] for each in listed["sessions"] if each["id"] == replayed["session"]] == [0]
+
+
+def test_a_replay_refuses_the_prompt_that_was_too_large_to_send(toolrun, server):
+    server.script("Hello")
+    chat, lines = ["chat", "--context-window", "1000"], "x " * 3000 + "\n/undo\nhi"
+    recorded = toolrun(*chat, "--record", "r.jsonl", stdin=lines, code=4)
+
+    assert toolrun(*chat, "--replay", "r.jsonl", stdin=lines, code=4).stdout == recorded.stdout == "Hello\n"

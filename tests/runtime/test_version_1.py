@@ -113,3 +113,16 @@ def test_batch_results_resume(toolrun, server):
 
     edited = toolrun.write("in.jsonl", (STORED / "prompts.jsonl").read_text().replace("three", "four"))
     assert "the prompt, for id 3" in toolrun("batch", edited, "-o", "out.jsonl", code=2).stderr
+
+
+def test_a_session_that_holds_a_call_is_not_taken_for_a_killed_one(toolrun):
+    lines = [
+        {"type": "session", "version": 1, "command": "once", "cwd": str(toolrun.cwd)},
+        {"type": "message", "role": "user", "text": "go"},
+        {"type": "message", "role": "assistant", "calls": [{"id": "c1", "name": "risky", "arguments": "{}"}]},
+        {"type": "result", "call_id": "c1", "status": "held", "text": "It needs approval."},
+    ]
+    toolrun.write(toolrun.data / "toolrun/sessions/old.jsonl", "".join(f"{json.dumps(x)}\n" for x in lines))
+
+    assert toolrun("sessions", "list", "--json", code=0).json["sessions"][0]["exit_code"] == 5
+    assert toolrun("sessions", "show", code=0).stderr.endswith("--resume old --approve-call c1\n")

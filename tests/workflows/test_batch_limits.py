@@ -186,6 +186,7 @@ def test_replaced_answers_are_kept_until_every_row_has_a_new_one(toolrun, server
     )
 
     assert "out.jsonl.replaced" in toolrun(*redo, code=1).stderr
+    toolrun(*redo, "--shard", "1/2", code=0)
     assert toolrun.read("out.jsonl.replaced") == paid
 
     toolrun(*redo, code=0)
@@ -218,3 +219,16 @@ def test_a_number_with_two_readings_is_refused_and_text_is_left_alone(toolrun, s
 
     amounts(toolrun, server, f"item;amount\nbox;{cell}\n", "string")
     assert answers(toolrun) == {1: cell}
+
+
+def test_answers_that_are_put_back_take_the_place_of_their_failures(toolrun, server):
+    toolrun.write("in.csv", "name\na\n")
+    server.script("old", error(400, "No."))
+    toolrun(*BATCH, "--prompt", "Old {{name}}", code=0)
+    paid = toolrun.read("out.jsonl")
+    toolrun(*BATCH, "--prompt", "New {{name}}", "--changed", "redo", code=1)
+
+    toolrun.write("out.jsonl", toolrun.read("out.jsonl") + toolrun.read("out.jsonl.replaced"))
+    toolrun(*BATCH, "--prompt", "Old {{name}}", code=0)
+
+    assert (toolrun.read("out.jsonl"), toolrun.read("out.jsonl.replaced")) == (paid, None)

@@ -138,9 +138,22 @@ def test_a_kept_answer_stays_beside_its_row_when_only_the_wording_has_changed(to
     toolrun.write("in.csv", "name\na\n")
     toolrun(*BATCH, "--prompt", "Say {{name}}", code=0)
 
+    toolrun.write("in.csv", "Name,notes\na,\n")
     toolrun(*BATCH, "--prompt", "Spell {{name}}", "--changed", "keep", code=0)
 
-    assert sheet(toolrun)[1][:2] == ["a", "Old"]
+    assert sheet(toolrun)[1][:3] == ["a", "", "Old"]
+
+
+def test_a_kept_answer_never_stands_beside_other_binds(toolrun, server):
+    toolrun.tool("get", "true", {"n": "integer"})
+    server.script("for 1", "for 1 again")
+    toolrun.write("in.csv", 'prompt,bind\ngo,"{""n"": 1}"\n')
+    toolrun(*BATCH, code=0)
+    toolrun.write("in.csv", 'prompt,bind\ngo,\ngo,"{""n"": 1}"\n')
+
+    toolrun(*BATCH, "--changed", "keep", code=0)
+
+    assert [row[2] for row in sheet(toolrun)[1:]] == ["", "for 1 again"]
 
 
 def test_no_placeholder_is_suggested_that_means_another_column(toolrun):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from toolrun.agent import session
 from toolrun.agent.session import SessionInfo
 from toolrun.core import jsonlines
+from toolrun.core.errors import ExitCode
 from toolrun.core.json_text import parsed_arguments
 from toolrun.core.messages import JsonObject, Usage
 
@@ -35,12 +36,18 @@ def ending(info: SessionInfo) -> Ending:
             if record["type"] == "end":
                 end = record
             elif record["type"] in ("message", "result"):
-                # Version 1 has no `end`, but shows when the last thing was an answer.
-                is_answer = record.get("role") == "assistant" and not record.keys() & {"calls", "paused"}
-                end = {"exit_code": 0} if is_answer and "time" not in record else None
+                end = None if "time" in record else _version_1_end(record)
     if end:
         return Ending(end["exit_code"], end.get("error"), usage)
     return Ending(None, None, usage, jsonlines.is_locked(info.path))
+
+
+def _version_1_end(last: JsonObject) -> JsonObject | None:
+    """It has no `end`, but shows when the last thing was an answer or a held call."""
+    if last.get("status") == "held":
+        return {"exit_code": ExitCode.APPROVAL}
+    is_answer = last.get("role") == "assistant" and not last.keys() & {"calls", "paused"}
+    return {"exit_code": ExitCode.OK} if is_answer else None
 
 
 def timeline(info: SessionInfo) -> Iterator[JsonObject]:
@@ -76,7 +83,8 @@ def _lost(started: dict[str, JsonObject], prefix: str) -> Iterator[JsonObject]:
 
 def first_held(entries: list[JsonObject]) -> JsonObject | None:
     """Of a timeline that has ended, the call that its last reply waits for, or else a nested one."""
-    last_run = list(takewhile(lambda entry: entry["type"] != "end", reversed(entries[:-1])))
+    before_end = entries[:-1] if entries and entries[-1]["type"] == "end" else entries
+    last_run = list(takewhile(lambda entry: entry["type"] not in ("end", "prompt"), reversed(before_end)))
     held = [each for each in last_run[::-1] if each.get("status") == "held"]
     return min(held, key=lambda call: bool(call["parent"]), default=None)
 

@@ -3,6 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolrun.agent.context import marks
@@ -15,6 +16,7 @@ from toolrun.core.messages import (
     JsonObject,
     Message,
     Result,
+    Status,
     Usage,
     interrupted,
 )
@@ -115,6 +117,14 @@ class History:
     def open_prompt(self) -> int | None:
         """The position of the prompt that has no answer yet."""
         return self.last_prompt() if self.unfinished else None
+
+    def statuses_since_prompt(self) -> dict[str, Status]:
+        """By tool, how its latest call since the last prompt ended."""
+        return {
+            call.name: result.status
+            for reply, answer in pairwise(self.messages[self.last_prompt() :])
+            for call, result in zip(reply.calls, answer.results, strict=False)
+        }
 
     def with_result(self, result: Result) -> list[tuple[Call, Result]]:
         """The last reply's calls and results, if this is the only one that they lack."""

@@ -73,6 +73,7 @@ class Runner:
         A failure or a stop is not raised. It is in the last event, which is always Finished.
         """
         tally = _Tally(self.options.reports_calls)
+        tally.earlier = {} if prompt else self.history.statuses_since_prompt()
         with parent.child(self.options.limits) as run:
             run.model, run.approvals = self.model, run.approvals.with_rules(self.options.rules)
             run.journal = run.journal if run.call_id else self.history
@@ -131,7 +132,7 @@ class Runner:
             self.toolbox = loop.toolbox
 
     def _answered(self, tally: "_Tally", answer: Any) -> Finished:
-        last_status = {call.name: call.status for call in tally.calls} | tally.last_nested
+        last_status = tally.earlier | {call.name: call.status for call in tally.calls} | tally.last_nested
         known = self.toolbox.loaded
         failed = ", ".join(name for name, status in last_status.items() if status != "ok" and name in known)
         if failed and self.options.fail_on_tool_error:
@@ -146,6 +147,7 @@ class _Tally:
         self.turn, self._in_full = 0, in_full
         self._calls: dict[str, CallResult | None] = {}  # in the model's order
         self._this_turn: list[str] = []
+        self.earlier: dict[str, Status] = {}  # by tool, from before the prompt was resumed
         self.last_nested: dict[str, Status] = {}  # by tool, if its latest call was an agent's or a script's
 
     @property

@@ -128,12 +128,9 @@ def batch(
         if csv:
             with results.reopened() as written:
                 _warn_of_displaced(write_sheet(csv, plan, written), csv)
-    exit_code = _conclude(plan, meter, runtime.run.usage, stop, options)
-    if results.replaced and exit_code:
-        say(f"until every row has succeeded, the answers that were replaced stay in {results.replaced}")
-    elif results.replaced:
-        os.remove(results.replaced)
-    raise typer.Exit(exit_code)
+        if replaced := results.settle_replaced():
+            say(f"until each has a new one, the answers that were replaced stay in {replaced}")
+    raise typer.Exit(_conclude(plan, meter, runtime.run.usage, stop, options))
 
 
 def _warn_of_displaced(rows: int, table: str) -> None:

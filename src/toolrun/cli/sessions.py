@@ -145,7 +145,8 @@ def _what_next(info: SessionInfo, ending: Ending, entries: list[JsonObject]) -> 
     """The command that finishes a run which was killed, or which waits for approval."""
     approval: list[str] = []
     if ending.exit_code is None and not ending.is_running:
-        lead = "this run is unfinished, because toolrun was killed; to go on"
+        has_endings = any(entry["time"] for entry in entries)  # version 1 notes neither
+        lead = f"this run is unfinished{', because toolrun was killed' * has_endings}; to go on"
     elif ending.exit_code == ExitCode.APPROVAL and (held := audit.first_held(entries)):
         lead, approval = _approving(held)
     else:
@@ -154,7 +155,12 @@ def _what_next(info: SessionInfo, ending: Ending, entries: list[JsonObject]) -> 
     settings = audit.last_settings(info)
     # Only an agent that is named again has its `approve` rules.
     given = {"agent": settings.get("agent"), **settings.get("prompt_options", {})}
-    flags = [word for name, value in given.items() if value for word in (option(name), str(value))]
+    flags = [
+        word
+        for name, value in given.items()
+        if value is not None
+        for word in [option(name), *([] if value is True else [str(value)])]
+    ]
     resume = shlex.join(["toolrun", *command, "--resume", info.id, *flags, *approval])
     return f"{lead}:\n  cd {shlex.quote(info.cwd)} && {resume}"
 

@@ -45,9 +45,9 @@ class Layers:
         self.profile: str | None = (
             named or environ.get("TOOLRUN_PROFILE") or self.config.defaults.get("profile")
         )
-        if self.get("replay") and agent and self.find("profile") is agent:
-            # A recording stands in for the profile that an agent's file names.
-            self.profile = self.profile if self.profile in self.config.profiles else None
+        self.agent_profile: str | None = named if agent and self.find("profile") is agent else None
+        if self.agent_profile and self.get("replay") and named not in self.config.profiles:
+            self.profile = None  # the recording stands in for it
         profile, top = self._file_layers()
         variables = self._variables()
         self.layers = [*chosen, *([profile, *variables] if named else [*variables, profile]), top]

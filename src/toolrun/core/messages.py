@@ -93,6 +93,7 @@ class Result(NamedTuple):
     confined: bool = False  # it ran in the sandbox
     # A session does not keep the rest.
     output: str | None = None  # the part of `text` that a handler wrote, if one ran
+    structured: str | None = None  # for a script: the JSON that an MCP server sent beside its text
     reason: Reason | None = None
     cause: str = ""  # of a failure, without the words that only repeat the status
     truncated: bool = False  # the output was cut to `max_output`

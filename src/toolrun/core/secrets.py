@@ -277,8 +277,9 @@ def _is_location(name: str, value: str) -> bool:
 
 
 def _spellings(value: str) -> set[str]:
-    """A value as it is, and as it looks inside JSON or inside JSON in JSON."""
-    spellings = {value}
+    """A value as it is, as Python's errors and a shell's trace quote it, and inside JSON or JSON in JSON."""
+    in_python = value.replace("\\", "\\\\").replace("'", "\\'")
+    spellings = {value, in_python, value.replace("'", "'\\''"), value.replace("'", "'\"'\"'")}
     for _ in range(2):
         spellings |= {
             json.dumps(text, ensure_ascii=flag)[1:-1] for text in spellings for flag in (True, False)

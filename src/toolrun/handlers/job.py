@@ -1,9 +1,10 @@
 """One call on its way through a handler, and the text that the model gets for it."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from toolrun.core import attachments
 from toolrun.core.cancel import Cancel
@@ -58,6 +59,7 @@ class Job:
         self.live = LiveOutput(caller.show if caller else None)
         self._secrets = secrets
         self._exact = exact
+        self.structured: Any = None  # the result as a JSON value, where its text is not simply that
         self._new_spool = caller.new_spool if caller else lambda: None
         self._attachments: list[Attachment] = []
         self._captures: list[Capture] = []
@@ -131,6 +133,8 @@ class Job:
             text = "(no output)" if self.spec.read_only else "success"
         result = Result("", "ok", text, tuple(self._attachments), output=output, truncated=length > limit)
         result = result._replace(whole=self._whole()) if result.truncated else result
+        if self._exact and self.structured is not None:
+            result = result._replace(structured=self._secrets.mask(json.dumps(self.structured)))
         if not failure:
             return result
         cause = self._secrets.mask(failure.cause)

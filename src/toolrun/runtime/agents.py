@@ -41,8 +41,10 @@ def with_agent(layers: Layers, agent: Tool) -> Layers:
         values["sandbox"] = True
     # Its profile must not swap the tools among which it was found.
     values["tools"], values["tools_named"] = tool_paths(layers)
+    # A session keeps this, since it is resumed with the agent's profile in the place of the user's.
+    own = values["user_profile"] = layers.get("user_profile", layers.profile or "")
+    usual = layers.config.defaults | layers.config.profiles.get(own, {})
     joined = Layers(layers.flags, layers.restored, layers.environ, Layer(agent.path, values))
-    for name in BUDGETS:  # nor raise the user's budget
-        if layers.get(name) is not None:
-            values[name] = min(layers.get(name), joined.get(name, math.inf))
+    for name in usual.keys() & BUDGETS:  # its profile must not raise them
+        values[name] = min(usual[name], joined.get(name, math.inf))
     return joined

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from contextlib import ExitStack, closing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from toolrun.config.layers import Layer, Layers
@@ -43,6 +44,7 @@ _RECORDED = (
     "retries",
     "prices",
 )
+_LIMITS = ("sandbox", "max_turns", "max_cost", "token_budget", "context_window")
 _FREE: dict[str, float] = {"input": 0, "output": 0}
 
 
@@ -71,28 +73,37 @@ class Connector:
             elif options.record:
                 self._recorder = stack.enter_context(closing(recorder.Recorder(options.record, secrets)))
 
-    def connect(self, layers: Layers, profile: str | None = None) -> Model:
-        """Nothing is sent yet. `profile` names these layers if they are a called agent's."""
+    def connect(self, layers: Layers) -> Model:
+        """Nothing is sent yet."""
         for name, value in key_variables(layers).items():
             self._secrets.add(name, value)
         if self.replay:
-            _apply_recorded(self.replay.profiles.get(profile or "", self.replay.settings), layers)
+            _apply_recorded(
+                self.replay.profiles.get(layers.agent_profile or "", self.replay.settings), layers
+            )
             settings = resolve(layers)
             replayed = self._logged(self.replay, settings, {})
-            return Model(settings, replayed, replay=self.replay, prices_of=_prices(layers, settings))
+            return Model(
+                settings,
+                replayed,
+                replay=self.replay,
+                prices_of=partial(self._prices, layers, settings.base_url),
+            )
         settings, credentials = self.endpoint(layers)
         if not settings.model:
             advice = f"pass {option('model', 'MODEL')}, set TOOLRUN_MODEL, or put `model` in a profile"
             hint = layers.no_config_hint(advice)
             raise UsageError(f"no model is named for {urls.shown(settings.base_url)}", hint)
         http = self.http(settings, credentials)
-        transport = self._recorder.wrap(http, _recorded(settings), profile) if self._recorder else http
+        transport: Transport = http
+        if self._recorder:
+            transport = self._recorder.wrap(http, _recorded(settings, layers), layers.agent_profile)
         return Model(
             settings,
             self._logged(transport, settings, http.headers),
             credentials.hint,
             recorder=self._recorder,
-            prices_of=_prices(layers, settings),
+            prices_of=partial(self._prices, layers, settings.base_url),
         )
 
     def endpoint(self, layers: Layers) -> tuple[Settings, Credentials]:
@@ -120,6 +131,13 @@ class Connector:
             self._key_commands.get(credentials.command or ""),
             _ways_to_send(settings, credentials),
         )
+
+    def _prices(self, layers: Layers, base_url: str, model: str) -> dict[str, float] | None:
+        """Those of a model that an agent or a row names. A local server has one model, by whatever name."""
+        prices = _FREE if layers.get("local") else prices_of(layers, base_url, model)
+        if self._recorder and prices:
+            self._recorder.note_prices(model, prices)
+        return self.replay.prices.get(model, prices) if self.replay else prices
 
     def _connect(self, settings: Settings, headers: dict[str, str]) -> Http:
         key = (settings.url, tuple(headers.items()), settings.idle_timeout)
@@ -159,11 +177,6 @@ class Connector:
         )
 
 
-def _prices(layers: Layers, settings: Settings) -> Callable[[str], dict[str, float] | None]:
-    """A local server has one model, whatever name it is asked by."""
-    return lambda model: _FREE if layers.get("local") else prices_of(layers, settings.base_url, model)
-
-
 def _headers(settings: Settings, credentials: Credentials) -> dict[str, str]:
     """The user's headers replace toolrun's, except that their betas are added to its own."""
     own = load_wire(settings.api).headers(features_of(settings))
@@ -194,6 +207,9 @@ def _apply_recorded(recorded: JsonObject, layers: Layers) -> None:
     layers.override("the recording", {"api": recorded.get("api", "chat")})
 
 
-def _recorded(settings: Settings) -> JsonObject:
+def _recorded(settings: Settings, layers: Layers) -> JsonObject:
     values = {name: getattr(settings, name) for name in _RECORDED if getattr(settings, name) is not None}
+    if layers.agent_profile:  # whose limits are the agent's own, and a `sandbox: false` takes nothing away
+        profile = layers.config.profiles[layers.agent_profile]
+        values |= {name: profile[name] for name in _LIMITS if profile.get(name)}
     return values | {"base_url": urls.shown(settings.base_url), "native": sorted(settings.native)}

@@ -84,11 +84,14 @@ class Conversation:
         if agent := self.runtime.agent:
             layers = with_agent(layers, agent)
         self.runner.change(model=self.runtime.connector.connect(layers))
-        self.runtime.options, self.runtime.layers = options, layers
+        self.runtime.options = options
+        self.runtime.use(layers)
+        self.session.saving &= layers.get("save", True)
         configured = self.runtime.run_options()
         if self.task:
             configured = self.runtime.assign(self.runner, self.task).options
-        changes = {name: getattr(configured, name) for name in ("context_window", "compact", "system")}
+        names = "max_turns", "context_window", "compact", "system"
+        changes = {name: getattr(configured, name) for name in names}
         self.runner.options = self.runner.options._replace(**changes)
 
     def reload_tools(self) -> None:

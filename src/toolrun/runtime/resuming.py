@@ -15,7 +15,11 @@ from toolrun.runtime.options import Options
 from toolrun.runtime.tool_paths import tool_paths
 from toolrun.tools.run_context import BUDGETS
 
-_ENDPOINT = {"profile", "base_url", "api", "model", "local", "tool_calls"}
+_ENDPOINT = {"profile", "user_profile", "base_url", "api", "model", "local", "tool_calls"}
+_OF_A_PROMPT = (
+    *(*BUDGETS, "max_turns", "timeout", "context_window", "no_compact"),
+    *("max_tokens", "temperature", "tool_choice", "no_parallel", "fail_on_tool_error"),
+)
 
 
 def settings_to_keep(layers: Layers, options: Options, runner: Runner, agent: Tool | None) -> JsonObject:
@@ -26,6 +30,7 @@ def settings_to_keep(layers: Layers, options: Options, runner: Runner, agent: To
     values = {
         "config": layers.config.path,
         "profile": layers.profile,
+        "user_profile": layers.get("user_profile"),
         "base_url": None if local else urls.shown(settings.base_url),
         "local": os.path.abspath(local) if local and os.path.isfile(local) else local,
         "api": settings.api,
@@ -58,10 +63,10 @@ def resumed_layers(kept: JsonObject, options: Options) -> Layers:
 
 def _prompt_options(options: Options) -> JsonObject:
     """These are not restored, but `sessions show` puts them in the command that finishes the prompt."""
-    schema = options.output_schema
-    values = {name: getattr(options, name) for name in (*BUDGETS, "max_turns", "timeout", "context_window")}
-    values["output_schema"] = os.path.abspath(schema) if isinstance(schema, str) else None
-    return {name: value for name, value in values.items() if value is not None}
+    values = {name: getattr(options, name) for name in _OF_A_PROMPT}
+    if isinstance(schema := options.output_schema, str) and os.path.isfile(schema):  # and no pipe
+        values["output_schema"] = os.path.realpath(schema)
+    return {name: value for name, value in values.items() if value is not None and value is not False}
 
 
 def _outdated(kept: JsonObject, options: Options) -> set[str]:

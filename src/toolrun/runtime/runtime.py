@@ -19,7 +19,7 @@ from toolrun.handlers.dispatch import Handlers
 from toolrun.runtime.frontend import Frontend
 from toolrun.runtime.layering import layers_for
 from toolrun.runtime.options import Options
-from toolrun.runtime.toolset import build_toolbox, read_tools
+from toolrun.runtime.toolset import build_toolbox, read_tools, warn_of_protected_work
 from toolrun.tools.approval import Approvals
 from toolrun.tools.run_context import BUDGETS, Limits, RunContext
 from toolrun.tools.toolbox import Toolbox
@@ -44,12 +44,11 @@ class Runtime(ExitStack):
     ) -> None:
         super().__init__()
         self.options, self.frontend, self.deadline = options, frontend, deadline
-        self.layers = layers or layers_for(options)
-        self.secrets = Secrets(os.environ, key_variables(self.layers))
+        layers = layers or layers_for(options)
+        self.secrets = Secrets(os.environ, key_variables(layers))
         self._rules = [parse_rule(text) for text in options.approve or ()]
-        self.run = RunContext(
-            Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval), self._budgets()
-        )
+        self.run = RunContext(Approvals([*self._rules, *[Rule("*")] * options.yes], frontend.ask_approval))
+        self.use(layers)
         self.run.delegate = lambda: self._delegator
         self.agent: Tool | None = None  # the one that the option `agent` names, once a runner is open
         self._models: dict[str | None, Model] = {}  # for nested agents, by profile
@@ -59,6 +58,11 @@ class Runtime(ExitStack):
         if isinstance(error, KeyboardInterrupt):
             self.hurry()
         return super().__exit__(kind, error, traceback)
+
+    def use(self, layers: Layers) -> None:
+        """Go on under these settings. What has been spent counts against their budgets."""
+        self.layers = layers
+        self.run.set_limits(Limits(**{name: layers.get(name) for name in BUDGETS}))
 
     def hurry(self) -> None:
         """Give handlers little time to end, because somebody is waiting for a stop."""
@@ -86,8 +90,10 @@ class Runtime(ExitStack):
         tools = read_tools(self.layers, self.frontend, for_model=True)
         self._choose_agent(tools)
         model = self.connector.connect(self.layers)
+        self.use(self.layers)  # to which a recording may have added
         runner = Runner(model, self._toolbox(tools, self.agent and self.agent.name), run_options)
         self.check_approvals(runner.toolbox)
+        warn_of_protected_work(self.layers, runner.toolbox, self.frontend)
         if not self.agent:
             runner.check()
         return runner
@@ -115,7 +121,8 @@ class Runtime(ExitStack):
 
         values = task.settings.values
         if profile := None if keeps_model else values.get("profile"):
-            task.profile = self.layers.config.profiles.get(profile, {})
+            recorded = self.connector.replay.profiles.get(profile, {}) if self.connector.replay else {}
+            task.profile = self.layers.config.profiles.get(profile, recorded)
         if profile and not self.layers.get("local"):
             caller = self._model_of(profile)
             task.profile = task.profile | {"system": caller.settings.system}
@@ -129,7 +136,7 @@ class Runtime(ExitStack):
                 layers = (
                     Layers(flags, agent=Layer("an agent", {"profile": profile})) if profile else self.layers
                 )
-                self._models[profile] = self.connector.connect(layers, profile)
+                self._models[profile] = self.connector.connect(layers)
             return self._models[profile]
 
     def run_options(self) -> "RunOptions":
@@ -158,16 +165,12 @@ class Runtime(ExitStack):
 
         return Delegator(self.set_up, self.run_options(), self.options.max_turns)
 
-    def _budgets(self) -> Limits:
-        return Limits(**{name: self.layers.get(name) for name in BUDGETS})
-
     def _choose_agent(self, tools: list[Tool]) -> None:
         if self.layers.get("agent"):
             from toolrun.runtime.agents import find_agent, with_agent
 
             self.agent = find_agent(self.layers, tools)
-            self.layers = with_agent(self.layers, self.agent)
-            self.run.limits = self._budgets()
+            self.use(with_agent(self.layers, self.agent))
         elif self.options.arg:
             raise UsageError(f"{option('arg')} needs {option('agent')}", f"for a tool, use {option('bind')}")
 

@@ -9,11 +9,12 @@ from toolrun.config.settings import credential_variables
 from toolrun.core.callees import names_any, reachable, unmatched
 from toolrun.core.errors import UsageError, did_you_mean
 from toolrun.core.names import unflattened
+from toolrun.core.paths import is_inside
 from toolrun.core.secrets import Secrets
 from toolrun.core.spelling import option
 from toolrun.core.tool import Tool
 from toolrun.handlers.dispatch import Handlers
-from toolrun.handlers.sandbox import sandboxed, with_allow
+from toolrun.handlers.sandbox import allow_of, sandboxed, with_allow
 from toolrun.runtime.frontend import Frontend
 from toolrun.runtime.tool_paths import tool_paths
 from toolrun.runtime.trust import TrustList, protected_paths
@@ -60,6 +61,19 @@ def build_toolbox(
     toolbox.require_matches(option("only"), layers.flags.get("only", ()))
     toolbox.require_parameters(layers.flags.get("bind", ()))
     return toolbox
+
+
+def warn_of_protected_work(layers: Layers, toolbox: Toolbox, frontend: Frontend) -> None:
+    """An agent's file at the top of a repository makes all of it a tool folder, and so protected."""
+    here = (tool for tool in toolbox.reachable.values() if tool.handler and not tool.handler.cwd)
+    if writer := next((tool for tool in here if (allow := allow_of(tool)) and "." in allow.write), None):
+        for path in tool_paths(layers)[0]:
+            if is_inside(os.getcwd(), os.path.realpath(path)):
+                frontend.warn(
+                    f"{writer.name} can change nothing here, because all of {os.path.abspath(path)} is a "
+                    "tool folder; move the tool and agent files to a folder of their own, such as tools.d"
+                )
+                return
 
 
 def _under_sandbox_options(layers: Layers, tools: list[Tool], handlers: Handlers) -> list[Tool]:

@@ -101,6 +101,10 @@ class RunContext:
         with self.cancel.calling(lambda: child.cancel.cancel(self.cancel.reason)), child._deadline():
             yield child
 
+    def set_limits(self, limits: Limits) -> None:
+        """For a change of model or profile, after which replies may be measurable again."""
+        self.limits, self._unmeasured = limits, set()
+
     def spend(self, usage: Usage) -> None:
         """Count one reply."""
         if self.call_id and self.journal:

@@ -69,3 +69,25 @@ def test_the_reference_filesystem_server_works(toolrun, server, tmp_path):
     )
 
     assert (inside.exists(), outside.exists()) == (True, False)
+
+
+def test_git_runs_the_users_filters(toolrun):
+    attributes = toolrun.home / "attributes"
+    attributes.write_text("*.up filter=up\n")
+    settings = f'[core]\nattributesFile = {attributes}\n[filter "up"]\nclean = tr a-z A-Z\nrequired = true\n'
+    (toolrun.home / ".gitconfig").write_text(settings)
+    toolrun.tool("add", "git init -q; echo abc > x.up; git add x.up; git show :x.up", allow={"write": ["."]})
+
+    assert toolrun("call", "add", code=0).stdout == "ABC\n"
+
+
+def test_an_agent_file_that_protects_the_working_folder_gets_a_warning(toolrun, server):
+    toolrun.tool("change", "touch new", allow={"write": ["."]})
+    server.script("Done", "Done")
+
+    def warning_for(path):
+        toolrun.write(path, {"type": "agent", "description": "Fix.", "tools": ["change"]})
+        return toolrun("once", "-q", "--agent", path, "go", code=0).stderr
+
+    assert warning_for("team/mend.yaml") == ""
+    assert "change can change nothing here" in warning_for("fix.yaml")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from toolrun.agent.context.truncation import TruncationWatch
 from toolrun.agent.history import History
 from toolrun.agent.options import RunOptions
-from toolrun.core.errors import BadRequest, ContextOverflow, UsageError
+from toolrun.core.errors import BadRequest, ContextOverflow, StaleRecording, UsageError
 from toolrun.core.events import ContextShrunk, Event, Notice, Retry
 from toolrun.core.spelling import option
 from toolrun.model.capacity import FULL, MOST_FILE_BYTES, Size
@@ -128,6 +128,8 @@ class ContextKeeper:
                 reply = yield from self._client.ask(turn, choice, self._course(resent=False))
                 if not replay.next_course(thread).resent:
                     return reply, self._client.measure()
+            except StaleRecording as stale:
+                raise self._overflow() or stale from None  # the recorded run never sent such a request
             except (ContextOverflow, BadRequest):
                 if not replay.next_course(thread).resent:
                     raise
@@ -143,16 +145,20 @@ class ContextKeeper:
             )
         elif self._options.compact:  # it has too many files
             self._shrinker.clear(window)
-        limit, tokens = self._options.context_window, self._tokens()
-        if limit and tokens > limit:
-            problem = f"the request has about {tokens:,} tokens, over the context window of {limit:,}"
-            cause = f"{_FIXED_PART}; " * self._options.compact
-            raise failure or ContextOverflow(
-                problem, f"{cause}send less, or raise {option('context_window')}"
-            )
+        if overflow := self._overflow():
+            raise failure or overflow
         if failure:
-            self._summary_failed_at = tokens
+            self._summary_failed_at = self._tokens()
             yield Notice(turn, f"{failure.message}; going on without")
+
+    def _overflow(self) -> ContextOverflow | None:
+        """The error for a request that is over the window which the user set."""
+        limit, tokens = self._options.context_window, self._tokens()
+        if not limit or tokens <= limit:
+            return None
+        problem = f"the request has about {tokens:,} tokens, over the context window of {limit:,}"
+        cause = f"{_FIXED_PART}; " * self._options.compact
+        return ContextOverflow(problem, f"{cause}send less, or raise {option('context_window')}")
 
     def _shrink_to(self, window: int | None, turn: int) -> Generator[Event, None, bool]:
         """Whether the request is now clearly smaller than the one that did not fit."""

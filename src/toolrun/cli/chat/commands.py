@@ -14,7 +14,7 @@ from toolrun.cli.chat.runs import Chat
 from toolrun.cli.chat.syntax import slash_command
 from toolrun.cli.output import say
 from toolrun.core import attachments, urls
-from toolrun.core.errors import UsageError, did_you_mean
+from toolrun.core.errors import ToolrunError, UsageError, did_you_mean
 from toolrun.core.names import MODES, matches
 from toolrun.core.words import count
 from toolrun.runtime.tool_paths import tool_paths
@@ -157,10 +157,16 @@ class Commands:
             say("\n".join(names) or "there are no profiles; `toolrun init --config` starts a file for them")
             return
         # The flags that named the old endpoint would overrule the profile.
+        options = self._conversation.runtime.options
         self._reconfigure(profile=text, model=None, base_url=None, api=None, local=None)
+        after = self._conversation.runtime.layers
+        try:
+            if tool_paths(after) != tool_paths(before) or after.get("sandbox") != before.get("sandbox"):
+                self._reload()
+        except ToolrunError:  # the new profile must not get the old tools
+            self._conversation.reconfigure(options)
+            raise
         say(self.endpoint())
-        if tool_paths(self._conversation.runtime.layers) != tool_paths(before):
-            self._reload()
 
     def _system(self, text: str) -> None:
         if text:

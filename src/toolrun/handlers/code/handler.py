@@ -14,6 +14,7 @@ from toolrun.core.json_text import is_json
 from toolrun.core.messages import JsonObject, Result
 from toolrun.core.names import flattened
 from toolrun.handlers.base import Handler, Host
+from toolrun.handlers.code.awaiting import dropped_call
 from toolrun.handlers.code.settings import CodeSettings
 from toolrun.handlers.code.signatures import python_names
 from toolrun.handlers.job import Job
@@ -87,6 +88,8 @@ class _Script:
     def run(self) -> None:
         from pydantic_monty import FunctionSnapshot, FutureSnapshot, MontyComplete
 
+        if name := dropped_call(self._job.arguments["code"]):
+            raise HandlerFailed(f"its script calls {name}() without await", verb="was not run")
         self._define_functions()
         state: SyncSnapshot = self._session.feed_start(
             self._job.arguments["code"], print_callback=self._print
@@ -158,7 +161,8 @@ def _outcome(result: Result) -> "ExternalSettledResult":
     if result.is_error or result.truncated:
         return {"exception": RuntimeError(result.text[:2000])}
     text = result.text if result.output is None else result.output
-    data = text.partition("\nstderr:\n")[0].removeprefix("\ufeff")  # JSON is JSON beside a warning too
+    # JSON is JSON beside a warning too.
+    data = result.structured or text.partition("\nstderr:\n")[0].removeprefix("\ufeff")
     return {"return_value": json.loads(data) if is_json(data) else text}
 
 

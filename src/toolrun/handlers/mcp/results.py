@@ -11,24 +11,31 @@ from toolrun.handlers.job import Job
 
 
 def add_result(job: Job, result: JsonObject) -> None:
-    blocks = result.get("content", [])
+    blocks, structured = result.get("content", []), result.get("structuredContent")
     for block in blocks:
         job.add(_part(block))
-    structured = result.get("structuredContent")
-    if structured is not None and not (blocks and _repeats(structured, blocks)):
+    value = _unwrapped(structured, blocks)
+    if not (isinstance(value, str) or (blocks and value == blocks)):
+        job.structured = value  # the text of a list, with a block for each item, does not show that it is one
+    if structured is not None and not (blocks and _repeats(value, blocks)):
         job.add(json.dumps(structured, ensure_ascii=False))
     if result.get("isError"):
         raise HandlerFailed(verb="failed")
 
 
-def _repeats(structured: Any, blocks: list[JsonObject]) -> bool:
+def _unwrapped(structured: Any, blocks: list[JsonObject]) -> Any:
+    """The plain value, if the server has only wrapped one in an object."""
+    if isinstance(structured, dict) and len(structured) == 1:
+        (value,) = structured.values()
+        return value if _repeats(value, blocks) else structured
+    return structured
+
+
+def _repeats(value: Any, blocks: list[JsonObject]) -> bool:
     """Most servers send a result twice, and the model need not pay for both."""
-    values = [structured]
-    if isinstance(structured, dict) and len(structured) == 1:  # a plain value, wrapped in an object
-        values += structured.values()
     texts = [block["text"] for block in blocks if block["type"] == "text"]
     parsed = [_parsed(text) for text in texts]
-    return any(value in (*texts, *parsed, texts, parsed, blocks) for value in values)
+    return value in (*texts, *parsed, texts, parsed, blocks)
 
 
 def _parsed(text: str) -> Any:

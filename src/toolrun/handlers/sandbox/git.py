@@ -11,7 +11,11 @@ from toolrun.process.sandbox.rights import Rights
 
 _RUN_CODE = ("hooks", "config", "config.worktree", "commondir")  # the last says where the others are
 _DEEPEST = 64
-_PASSED_ON = r"^(user\.(name|email)|init\.defaultbranch|safe\.directory|core\.(autocrlf|excludesfile))$"
+_PASSED_ON = (
+    r"^(user\.(name|email)|init\.defaultbranch|safe\.directory"
+    r"|core\.(autocrlf|eol|excludesfile|attributesfile)"
+    r"|filter\.[a-zA-Z0-9_-]+\.(clean|smudge|process|required))$"  # without them, other content is committed
+)
 _PLAIN_LINE = (
     rb'\[(core|user|extensions|(remote|branch) "[\w./-]+")\]|(repositoryformatversion|filemode|bare|symlinks'
     rb"|logallrefupdates|ignorecase|precomposeunicode|objectformat|refstorage|name|email|url|fetch|remote"
@@ -57,8 +61,8 @@ class UserSettings:
         files = [named] if named else [f"{folder}/config", os.path.expanduser("~/.gitconfig")]
         self._files = [file for file in files if os.path.isfile(file)]
         self._settings = _user_settings(environ, cwd) if self._files else []
-        ignored = [os.path.expanduser(value) for key, value in self._settings if key == "core.excludesfile"]
-        lists = [f"{folder}/ignore", f"{folder}/attributes", *ignored]
+        named_lists = [os.path.expanduser(value) for key, value in self._settings if key.endswith("file")]
+        lists = [f"{folder}/ignore", f"{folder}/attributes", *named_lists]
         self.lists = [
             os.path.realpath(path) for path in lists if os.path.isabs(path) and os.path.isfile(path)
         ]
@@ -70,7 +74,8 @@ class UserSettings:
             return None
         lines = []
         for key, value in [*(("include.path", file) for file in readable), *self._settings]:
-            section, _, name = key.partition(".")
+            section, *subsection, name = key.split(".")
+            section += "".join(f' "{each}"' for each in subsection)
             quoted = re.sub(r'["\\]', r"\\\g<0>", value).replace("\n", "\\n")
             lines.append(f'[{section}]\n\t{name} = "{quoted}"\n')
         return "".join(lines)

@@ -18,6 +18,7 @@ from toolrun.schema.walk import types_of
 from toolrun.yamlfile.values import Builder, Fault
 
 _VERSION_KEY = r"""(?:openapi|swagger)["']?\s*:\s*["']?\d"""
+_VALUES = ("const", "default", "example")
 
 
 class Unusable(Exception):
@@ -128,27 +129,41 @@ class _LenientBuilder(Builder):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._written: list[str] = []  # the numbers and booleans of the open collections, as typed
-        self._written_in: dict[int, list[str]] = {}  # those of each list, by its id
+        self._texts: list[str] = []  # of the numbers in the open collections
+        self._typed_lists: dict[int, list[Any]] = {}  # by the id of each list
 
     def _scalar(self, event: Any) -> Any:
-        if isinstance(value := super()._scalar(event), int | float):
-            self._written.append(event.value)
+        if type(value := super()._scalar(event)) in (int, float):
+            self._texts.append(event.value)
         return value
 
     def _collection(self, start: Any, depth: int) -> Any:
-        """An enum of strings keeps `01` and `1.10`, which YAML takes for 1 and 1.1."""
-        first = len(self._written)
+        """A string's values keep `01` and `1.10`, which YAML takes for 1 and 1.1."""
+        first = len(self._texts)
         value = super()._collection(start, depth)
+        texts, self._texts[first:] = self._texts[first:], []
         if isinstance(value, list):
-            self._written_in[id(value)] = self._written[first:]
-        elif isinstance(members := value.get("enum"), list) and set(types_of(value)) - {"null"} == {"string"}:
-            places = [at for at, each in enumerate(members) if isinstance(each, int | float)]
-            if len(texts := self._written_in.get(id(members), [])) == len(places):  # but for aliases
-                as_typed = dict(zip(places, texts, strict=True))
-                value["enum"] = [as_typed.get(at, each) for at, each in enumerate(members)]
-        del self._written[first:]
+            self._typed_lists[id(value)] = _as_typed(value, texts)
+        elif value.keys() & {"enum", *_VALUES} and _may_be_of_text(value):
+            typed = dict(zip(value, _as_typed([*value.values()], texts), strict=True))
+            value |= {key: typed[key] for key in _VALUES if key in typed}
+            if isinstance(value.get("enum"), list):
+                value["enum"] = self._typed_lists.get(id(value["enum"]), value["enum"])
         return value
+
+
+def _as_typed(values: list[Any], texts: list[str]) -> list[Any]:
+    """With text for each number that would not be written back as it was typed."""
+    places = [at for at, each in enumerate(values) if type(each) in (int, float)] if texts else []
+    if not places or len(places) != len(texts):  # an alias has no text here
+        return values
+    changed = {at: text for at, text in zip(places, texts, strict=True) if text != str(values[at])}
+    return [changed.get(at, each) for at, each in enumerate(values)]
+
+
+def _may_be_of_text(schema: JsonObject) -> bool:
+    types = set(types_of(schema)) - {"null"}
+    return types == {"string"} if types else bool(schema.keys() & {"$ref", "allOf"})
 
 
 def _parsed(data: bytes, label: str) -> Any:

@@ -11,7 +11,7 @@ from toolrun.importer.openapi import keywords
 from toolrun.importer.openapi.access import literal
 from toolrun.importer.openapi.arguments import PLACEHOLDER, Argument, read_parameters
 from toolrun.importer.openapi.bodies import Body, read_body
-from toolrun.importer.openapi.document import Unusable, mapping
+from toolrun.importer.openapi.document import Unusable, mapping, text
 from toolrun.importer.openapi.operations import Operation
 from toolrun.importer.openapi.schemas import ApiSchemas
 from toolrun.importer.openapi.words import joined, numbered, parameter_name
@@ -28,7 +28,7 @@ class ToolRequest(NamedTuple):
 
 def request_of(operation: Operation, schemas: ApiSchemas, access: JsonObject) -> ToolRequest:
     """Raises Unusable."""
-    route = "/" + re.sub(r"#.*", "", operation.path, flags=re.DOTALL).removeprefix("/")
+    route = "/" + re.sub(r"#.*", "", _with_plain_placeholders(operation), flags=re.DOTALL).removeprefix("/")
     body = read_body(operation, schemas)
     taken: set[str] = set()
     named = {
@@ -60,6 +60,17 @@ def request_of(operation: Operation, schemas: ApiSchemas, access: JsonObject) ->
     handler = {"http": f"{operation.method} {_target(route, named)}", "body": _body_key(body), "send": send}
     notes = [f"{fault}, so any value is taken there" for fault in faults]
     return ToolRequest(parameters, {key: value for key, value in handler.items() if value}, notes)
+
+
+def _with_plain_placeholders(operation: Operation) -> str:
+    """Generators leave a web framework's own forms in a path: `/:id`, `{id:[0-9]+}` and `<int:id>`."""
+    path = operation.path
+    for name in (text(each.get("name")) for each in operation.parameters if each.get("in") == "path"):
+        if name and f"{{{name}}}" not in path:
+            word = re.escape(name)
+            forms = rf"(?<=/):{word}\b|\{{{word} ?:(?:[^{{}}]|\{{[^{{}}]*\}})*\}}|<(?:\w+:)?{word}>"
+            path = f"{{{name}}}".join(re.split(forms, path))
+    return path
 
 
 def _free_name(argument: Argument, taken: set[str]) -> str:

@@ -24,7 +24,8 @@ class Exchange(NamedTuple):
     chunks: list[tuple[float, str]]  # each with the seconds since the request
     course: Course
     denials: Sequence[tuple[str, str]] = ()  # the id and result of each script's call that the user refused
-    profiles: JsonObject = {}  # noqa: RUF012 (by name, the settings of a called agent's, when first used)
+    profiles: JsonObject = {}  # noqa: RUF012 (the settings of one that an agent names, when first used)
+    prices: JsonObject = {}  # noqa: RUF012 (likewise, by model)
 
 
 def header(path: str) -> JsonObject:
@@ -41,7 +42,9 @@ def header(path: str) -> JsonObject:
 def to_record(exchange: Exchange, previous: Snapshot) -> JsonObject:
     setup, prompts, results = exchange.request
     kept = sum(takewhile(bool, map(eq, prompts, previous.prompts)))
-    optional = exchange.course._asdict() | {"denials": exchange.denials, "profiles": exchange.profiles}
+    optional = exchange.course._asdict() | {
+        name: getattr(exchange, name) for name in ("denials", "profiles", "prices")
+    }
     return {
         "type": "exchange",
         "setup": {name: value for name, value in setup.items() if previous.setup.get(name, ...) != value},
@@ -65,8 +68,11 @@ def exchanges(path: str, version: int, mask: Callable[[str], str]) -> Iterator[E
             request = version_1.snapshot(record["request"]) if version == 1 else _applied(record, previous)
             latest[course.thread] = request
             denials = [*dict(record.get("denials", ())).items()]
-            profiles = {name: {**settings} for name, settings in record.get("profiles", {}).items()}
-            yield Exchange(request, int(record["status"]), chunks, course, denials, profiles)
+            named = (
+                {name: {**each} for name, each in record.get(key, {}).items()}
+                for key in ("profiles", "prices")
+            )
+            yield Exchange(request, int(record["status"]), chunks, course, denials, *named)
         except (LookupError, TypeError, ValueError, AttributeError):
             raise UsageError(f"{path}:{line}: this line is damaged: it is no whole exchange") from None
 

@@ -39,7 +39,8 @@ class Recorder:
         self._file: BinaryIO | None = None
         self._settings: JsonObject = {}  # the latest of the command's own
         self._latest: dict[str, Snapshot] = {}  # by thread
-        self._denials: list[tuple[str, str]] = []  # since the latest exchange
+        self._denials: list[tuple[str, str]] = []  # since the latest exchange, as are the prices
+        self._prices: JsonObject = {}
         self._lock = threading.Lock()
         # A run that never gets a whole reply must not cost the user a good recording.
         self._waiting: list[JsonObject] = []
@@ -54,10 +55,14 @@ class Recorder:
         with self._lock:
             self._denials.append((mask(nested_id(thread, result.call_id)), mask(result.text)))
 
+    def note_prices(self, model: str, prices: JsonObject) -> None:
+        with self._lock:
+            self._prices[model] = prices
+
     def wrap(self, inner: Transport, settings: JsonObject, profile: str | None) -> Transport:
         """`settings` is what a replay needs in order to read the replies with no configuration.
 
-        They are the command's own, or those of a `profile` that a called agent names.
+        They are the command's own, or those of a `profile` that an agent names.
         """
         settings = json.loads(self._secrets.mask(json.dumps(settings)))
         unsaid = {profile: settings} if profile else {}
@@ -74,7 +79,8 @@ class Recorder:
         return _Recording(inner, write, self._secrets)
 
     def _write(self, settings: JsonObject, exchange: Exchange, whole: bool) -> None:
-        exchange, self._denials = exchange._replace(denials=self._denials), []
+        exchange = exchange._replace(denials=self._denials, prices=self._prices)
+        self._denials, self._prices = [], {}
         self._waiting.append(to_record(exchange, self._latest.get(exchange.course.thread, NOTHING)))
         self._latest[exchange.course.thread] = exchange.request
         try:

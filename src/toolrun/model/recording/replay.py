@@ -39,7 +39,8 @@ class Replay:
         self.has_results = has_results
         header = file.header(path)
         self.settings: JsonObject = header.get("settings", {})
-        self.profiles: dict[str, JsonObject] = {}  # the settings of those that called agents name
+        self.profiles: dict[str, JsonObject] = {}  # the settings of those that agents name
+        self.prices: dict[str, dict[str, float]] = {}  # of the models that they name
         self._path, self._secrets, self._warn = path, secrets, warn
         self.pace: Callable[[float], None] | None = None  # gets each chunk's recorded delay, and may wait
         self._version = header["version"]
@@ -49,7 +50,7 @@ class Replay:
         for exchange in file.exchanges(path, self._version, secrets.mask):
             self._ahead[exchange.course.thread].append(exchange)
             self._denials.update(exchange.denials)
-            self.profiles |= exchange.profiles
+            self.profiles, self.prices = exchange.profiles | self.profiles, exchange.prices | self.prices
         self._count = 0
         self._reported: set[str] = set()
 

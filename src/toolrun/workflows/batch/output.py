@@ -53,20 +53,31 @@ class BatchOutput:
         if self._resumable:
             jsonlines.mend(self._file)
         self.drop({row_id for row_id in self._succeeded if row_id in to_run})
+        if answered := self.failed.intersection(self._succeeded):  # as when files were joined
+            self.drop(answered, only_failures=True)
         self._succeeded = {}  # only the plan needed them
 
-    def drop(self, ids: set[str]) -> None:
+    def drop(self, ids: set[str], *, only_failures: bool = False) -> None:
         """Take these ids' lines out. The answers among them go to the file `replaced`."""
         try:
             if ids:
-                self._rewrite(ids)
+                self._rewrite(ids, only_failures)
         except OSError as error:
             raise UsageError(f"cannot rewrite {self._name}: {error.strerror}") from None
 
-    @property
-    def replaced(self) -> str | None:
-        """The file of the answers that were set aside, if there is one."""
-        return self._replaced if not self._is_stream and os.path.isfile(self._replaced) else None
+    def settle_replaced(self) -> str | None:
+        """Delete the answers that were set aside, if each has a new one. Otherwise, returns their file."""
+        if self._is_stream or not os.path.isfile(self._replaced):
+            return None
+        try:
+            waiting = {str(record["id"]) for _, record in jsonlines.read(self._replaced)}
+        except (UsageError, KeyError):  # it is somebody else's
+            return None
+        answered = (str(each["id"]) for _, each in jsonlines.read(self._path) if each["exit_code"] == 0)
+        if not waiting or waiting.difference(answered):
+            return self._replaced if waiting else None
+        os.remove(self._replaced)
+        return None
 
     def write(self, row: Row, origin: Origin, document: JsonObject) -> None:
         record = {"id": row.id, **document, "input": row.input, **origin._asdict(), "version": VERSION}
@@ -114,7 +125,7 @@ class BatchOutput:
             else:
                 self.failed.add(str(record["id"]))
 
-    def _rewrite(self, dropped: set[str]) -> None:
+    def _rewrite(self, dropped: set[str], only_failures: bool) -> None:
         """Through a second file, so that being killed here loses nothing."""
         folder, name = os.path.split(self._path)
         temporary = os.path.join(folder, f".{name}.rewriting")
@@ -123,7 +134,7 @@ class BatchOutput:
         with old, ExitStack() as stack:
             aside: BinaryIO | None = None
             for _, record in jsonlines.read(self._path):
-                if str(record["id"]) not in dropped:
+                if str(record["id"]) not in dropped or (only_failures and record["exit_code"] == 0):
                     jsonlines.append(self._file, record)
                 elif record["exit_code"] == 0:
                     if not aside:

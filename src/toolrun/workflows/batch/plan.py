@@ -13,7 +13,7 @@ from toolrun.workflows.batch.input import BatchInput
 from toolrun.workflows.batch.jobs import RowJob, RowJobs
 from toolrun.workflows.batch.origin import OF_A_ROW, OF_PROMPT, Origins
 from toolrun.workflows.batch.output import BatchOutput
-from toolrun.workflows.batch.record import BadRow, Record, Unreadable
+from toolrun.workflows.batch.record import BadRow, Record, Unreadable, folded
 from toolrun.workflows.batch.rows import RowReader
 
 _MAX_REPORTED = 20
@@ -34,8 +34,7 @@ class Plan:
         self._reader, self._jobs, self._shard = reader, jobs, shard
         self.to_run: set[str] = set()
         self.skipped = 0
-        # The kept rows that have changed and have no id, each with whether its own prompt is new.
-        self._changed_in_place: dict[str, bool] = {}
+        self._changed_in_place: dict[str, list[str]] = {}  # what has changed for each kept row with no id
         # Both are in order, and cover the whole input, so that every shard has the same.
         self.field_names: dict[str, None] = {}
         self.answer_names: dict[str, None] = {}  # the properties of the output schemas
@@ -53,9 +52,7 @@ class Plan:
             else:
                 self.skipped += 1
                 if job.row.is_numbered and OF_A_ROW.intersection(changes):
-                    self._changed_in_place[row_id] = job.row.has_prompt and bool(
-                        OF_PROMPT.intersection(changes)
-                    )
+                    self._changed_in_place[row_id] = changes
         self._jobs.check()
         if changed:
             lines = [f"{what}, for {_some(ids)}" for what, ids in changed.items()]
@@ -81,10 +78,12 @@ class Plan:
 
     def is_result_of(self, result: JsonObject, record: Record) -> bool:
         """False if the row only has the number of the one that got this result, as after an insertion."""
-        if (has_new_prompt := self._changed_in_place.get(str(result["id"]))) is None:
+        if not (changes := self._changed_in_place.get(str(result["id"]))):
             return True
-        stored = result.get("input", {})
-        return not has_new_prompt and all(record.fields.get(name) == stored[name] for name in stored)
+        row, has_binds = self._job(record).row, "bind" in map(folded, self.field_names)
+        if (row.has_prompt and OF_PROMPT.intersection(changes)) or (has_binds and "the binds" in changes):
+            return False
+        return _filled(result.get("input", {})) == _filled(row.input)
 
     def _jobs_of(self, ids: set[str]) -> Iterator[RowJob]:
         return (self._job(record) for row_id, record in (self.records() if ids else ()) if row_id in ids)
@@ -142,6 +141,11 @@ class _Faults:
             lines.append(f"{self._path}:{place}{also}: {message}")
         if lines:
             raise UsageError("\n  ".join([f"nothing was sent, because {self._path} has faults:", *lines]))
+
+
+def _filled(fields: JsonObject) -> list[tuple[int, object]]:
+    """The values with their positions, whatever their columns are called."""
+    return [(at, value) for at, value in enumerate(fields.values()) if value not in (None, "")]
 
 
 def _used_before(row_id: str | int, place: int | str) -> str:
