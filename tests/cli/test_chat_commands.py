@@ -194,3 +194,9 @@ def test_a_profile_whose_tools_do_not_load_is_not_switched_to(chat, toolrun, ser
     run = toolrun("chat", stdin="/profile broken\ngo")
 
     assert ("cannot load tools" in run.stderr, server.last.json["model"]) == (True, "mock")
+
+
+def test_leaving_a_profiles_sandbox_and_budget_is_said(chat, toolrun):
+    toolrun.config(profiles={"safe": {"sandbox": True, "max_cost": 1}, "open": {}})
+
+    assert "has no sandbox and no max_cost" in chat("/profile open", options=["-p", "safe"]).stderr

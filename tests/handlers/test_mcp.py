@@ -465,10 +465,11 @@ def test_a_script_that_calls_a_server_replays_with_no_server(toolrun, server):
         ([], {"result": []}, []),
         (['{"id": 1}'], {"result": [{"id": 1}]}, [{"id": 1}]),
         (["a", "b"], {"result": ["a", "b"]}, ["a", "b"]),
-        (["Found 1"], {"items": [1]}, {"items": [1]}),
+        ([], {"items": []}, {"items": []}),
+        (["The page"], {"status": 200}, 'The page\n{"status": 200}'),
         (['{"n": 1}'], {"n": 1}, {"n": 1}),
         (["hello"], {"result": "hello"}, "hello"),
-        (["a"], {"key": TOKEN, "n": 1}, {"key": "[masked:MY_TOKEN]", "n": 1}),
+        ([TOKEN], {"result": [TOKEN]}, ["[masked:MY_TOKEN]"]),
     ],
 )
 def test_a_script_gets_the_structured_content(toolrun, texts, structured, value):

@@ -555,6 +555,7 @@ def test_an_enum_of_strings_keeps_its_numbers_as_they_are_typed(toolrun):
                 - {name: size, in: query, schema: {type: number, enum: [01, 1.10]}}
                 - {name: v, in: query, schema: {type: string, const: 1.10, default: 1.10}}
                 - {name: zip, in: query, schema: {allOf: [{type: string}], enum: [01234]}}
+                - {name: rate, in: query, schema: {allOf: [{type: number}], enum: [0.10, 0.25]}}
     """
 
     (tool,) = imported(toolrun, source)[1].values()
@@ -564,6 +565,7 @@ def test_an_enum_of_strings_keeps_its_numbers_as_they_are_typed(toolrun):
         [1, 1.1],
         ["1.10"],
         ["01234"],
+        [0.1, 0.25],
     ]
     assert tool["parameters"]["properties"]["v"]["description"] == 'Default: "1.10".'
 

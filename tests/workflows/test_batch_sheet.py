@@ -160,3 +160,14 @@ def test_no_placeholder_is_suggested_that_means_another_column(toolrun):
     toolrun.write("in.csv", "C,C++\n1,2\n")
 
     assert "{{C++}} is no placeholder; rename" in toolrun(*BATCH, "--prompt", "{{C++}}", code=2).stderr
+
+
+def test_a_kept_answer_stays_beside_the_same_prompt_whatever_else_has_changed(toolrun, server):
+    server.script("Old")
+    toolrun.write("in.csv", "prompt\na\n")
+    toolrun(*BATCH, "-s", "One", code=0)
+    toolrun.write("in.csv", "prompt,note\na,new\n")
+
+    toolrun(*BATCH, "-s", "Two", "--changed", "keep", code=0)
+
+    assert sheet(toolrun)[1][:3] == ["a", "new", "Old"]

@@ -12,12 +12,13 @@ from typing import Any
 from toolrun.agent.context.marks import is_prompt
 from toolrun.cli.chat.runs import Chat
 from toolrun.cli.chat.syntax import slash_command
-from toolrun.cli.output import say
+from toolrun.cli.output import say, warn
 from toolrun.core import attachments, urls
 from toolrun.core.errors import ToolrunError, UsageError, did_you_mean
 from toolrun.core.names import MODES, matches
 from toolrun.core.words import count
 from toolrun.runtime.tool_paths import tool_paths
+from toolrun.tools.run_context import BUDGETS
 from toolrun.ui.summary import fullness, shorten, tokens
 from toolrun.ui.text import visible
 
@@ -167,6 +168,8 @@ class Commands:
             self._conversation.reconfigure(options)
             raise
         say(self.endpoint())
+        if lifted := [name for name in ("sandbox", *BUDGETS) if before.get(name) and not after.get(name)]:
+            warn(f"this profile has no {' and no '.join(lifted)}, so the earlier one's no longer holds")
 
     def _system(self, text: str) -> None:
         if text:

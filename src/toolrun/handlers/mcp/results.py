@@ -15,9 +15,10 @@ def add_result(job: Job, result: JsonObject) -> None:
     for block in blocks:
         job.add(_part(block))
     value = _unwrapped(structured, blocks)
-    if not (isinstance(value, str) or (blocks and value == blocks)):
+    is_repeated = bool(blocks) and _repeats(value, blocks)
+    if (is_repeated and not isinstance(value, str) and value != blocks) or not blocks:
         job.structured = value  # the text of a list, with a block for each item, does not show that it is one
-    if structured is not None and not (blocks and _repeats(value, blocks)):
+    if structured is not None and not is_repeated:
         job.add(json.dumps(structured, ensure_ascii=False))
     if result.get("isError"):
         raise HandlerFailed(verb="failed")
@@ -26,8 +27,9 @@ def add_result(job: Job, result: JsonObject) -> None:
 def _unwrapped(structured: Any, blocks: list[JsonObject]) -> Any:
     """The plain value, if the server has only wrapped one in an object."""
     if isinstance(structured, dict) and len(structured) == 1:
-        (value,) = structured.values()
-        return value if _repeats(value, blocks) else structured
+        ((key, value),) = structured.items()
+        # With no block to compare, only the name that the SDKs give a wrapper tells.
+        return value if _repeats(value, blocks) and (blocks or key == "result") else structured
     return structured
 
 

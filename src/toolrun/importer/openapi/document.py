@@ -130,7 +130,7 @@ class _LenientBuilder(Builder):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self._texts: list[str] = []  # of the numbers in the open collections
-        self._typed_lists: dict[int, list[Any]] = {}  # by the id of each list
+        self._texts_in: dict[int, list[str]] = {}  # and in each list, by its id
 
     def _scalar(self, event: Any) -> Any:
         if type(value := super()._scalar(event)) in (int, float):
@@ -143,27 +143,30 @@ class _LenientBuilder(Builder):
         value = super()._collection(start, depth)
         texts, self._texts[first:] = self._texts[first:], []
         if isinstance(value, list):
-            self._typed_lists[id(value)] = _as_typed(value, texts)
-        elif value.keys() & {"enum", *_VALUES} and _may_be_of_text(value):
-            typed = dict(zip(value, _as_typed([*value.values()], texts), strict=True))
+            self._texts_in[id(value)] = texts
+        elif value.keys() & {"enum", *_VALUES} and (kept := _kept_as_text(value)):
+            typed = dict(zip(value, _as_typed([*value.values()], texts, kept), strict=True))
             value |= {key: typed[key] for key in _VALUES if key in typed}
-            if isinstance(value.get("enum"), list):
-                value["enum"] = self._typed_lists.get(id(value["enum"]), value["enum"])
+            if isinstance(members := value.get("enum"), list):
+                value["enum"] = _as_typed(members, self._texts_in.get(id(members), []), kept)
         return value
 
 
-def _as_typed(values: list[Any], texts: list[str]) -> list[Any]:
-    """With text for each number that would not be written back as it was typed."""
-    places = [at for at, each in enumerate(values) if type(each) in (int, float)] if texts else []
-    if not places or len(places) != len(texts):  # an alias has no text here
+def _as_typed(values: list[Any], texts: list[str], kept: str) -> list[Any]:
+    """With text for each number that matches `kept`, and would not be written back as it was typed."""
+    places = [at for at, each in enumerate(values) if type(each) in (int, float)]
+    if len(places) != len(texts):  # an alias has no text here
         return values
-    changed = {at: text for at, text in zip(places, texts, strict=True) if text != str(values[at])}
+    typed = zip(places, texts, strict=True)
+    changed = {at: text for at, text in typed if text != str(values[at]) and re.fullmatch(kept, text)}
     return [changed.get(at, each) for at, each in enumerate(values)]
 
 
-def _may_be_of_text(schema: JsonObject) -> bool:
-    types = set(types_of(schema)) - {"null"}
-    return types == {"string"} if types else bool(schema.keys() & {"$ref", "allOf"})
+def _kept_as_text(schema: JsonObject) -> str | None:
+    """A pattern for the numbers that are meant as text. If the type stands elsewhere, only 007 plainly is."""
+    if types := set(types_of(schema)) - {"null"}:
+        return ".*" if types == {"string"} else None
+    return r"0\d+" if schema.keys() & {"$ref", "allOf"} else None
 
 
 def _parsed(data: bytes, label: str) -> Any:

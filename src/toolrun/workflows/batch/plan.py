@@ -81,9 +81,10 @@ class Plan:
         if not (changes := self._changed_in_place.get(str(result["id"]))):
             return True
         row, has_binds = self._job(record).row, "bind" in map(folded, self.field_names)
-        if (row.has_prompt and OF_PROMPT.intersection(changes)) or (has_binds and "the binds" in changes):
+        has_new_prompt = bool(OF_PROMPT.intersection(changes))
+        if (row.has_prompt and has_new_prompt) or (has_binds and "the binds" in changes):
             return False
-        return _filled(result.get("input", {})) == _filled(row.input)
+        return not (has_new_prompt or row.arguments) or _filled(result.get("input", {})) == _filled(row.input)
 
     def _jobs_of(self, ids: set[str]) -> Iterator[RowJob]:
         return (self._job(record) for row_id, record in (self.records() if ids else ()) if row_id in ids)
