@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 from pathlib import Path
 
@@ -14,6 +15,11 @@ from support.server import APIS, Server  # noqa: E402
 
 import toolrun as package  # noqa: E402
 from toolrun.process.sandbox import mechanism  # noqa: E402
+
+# Under `nohup` or a script's `&` these are ignored, and would be in each program that a test signals.
+for number, usual in ((signal.SIGHUP, signal.SIG_DFL), (signal.SIGINT, signal.default_int_handler)):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, usual)
 
 
 @pytest.fixture
